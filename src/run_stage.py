@@ -1,0 +1,12 @@
+"""What dvc.yaml runs.
+
+Python puts this file's folder first on its path. A queued experiment therefore imports its own
+copy of tailfold, where an installed command would import the workspace's.
+"""
+
+import sys
+
+from tailfold.stages import run
+
+if __name__ == "__main__":
+    run(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Multilingual text classifiers for rare labels, as a DVC pipeline."""

@@ -1,0 +1,1 @@
+"""Synthetic posts for the labels that are both rare and being missed."""

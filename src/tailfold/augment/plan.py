@@ -1,0 +1,65 @@
+"""PolaFusion's plan: which labels get synthetic posts, in which language, and how many."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tailfold.augment.settings import Plan
+from tailfold.data.tables import read_table
+from tailfold.errors import UserError
+from tailfold.tasks import Tasks
+
+_KEY = ["task", "label", "language"]
+
+
+def make_plan(counts: pd.DataFrame, f1: pd.DataFrame, tasks: Tasks, settings: Plan) -> pd.DataFrame:
+    """A row per known label and language. `value` is the side of the label that is to grow."""
+    plan = counts[counts["known"] > 0].merge(f1[[*_KEY, "f1"]], on=_KEY, how="left")
+    binary = plan["task"].isin([task.name for task in tasks if task.kind == "binary"])
+    positives, negatives = plan["positives"], plan["known"] - plan["positives"]
+    commonest = plan.groupby(["task", "language"])["positives"].transform("max")
+
+    plan["value"] = np.where(binary & (negatives < positives), 0, 1)
+    plan["count"] = positives.where(plan["value"] == 1, negatives)
+    plan["largest"] = commonest.mask(binary, np.maximum(positives, negatives))
+    plan["ratio"] = plan["count"] / plan["largest"]
+    rare = plan["ratio"] < np.where(binary, settings.binary.ratio, settings.others.ratio)
+    missed = plan["f1"] < np.where(binary, settings.binary.f1, settings.others.f1)
+    goal = np.minimum(settings.max_share * plan["largest"], settings.max_growth * plan["count"])
+    plan["generate"] = (goal - plan["count"]).clip(lower=0).where(rare & missed, 0).astype(int)
+    return plan[[*_KEY, "value", "count", "largest", "ratio", "f1", "generate"]]
+
+
+def read_f1(path: Path, counts: pd.DataFrame) -> pd.DataFrame:
+    """A file with `language`, `label` and `f1`; also `task`, if two tasks share a label's name."""
+    table = read_table(str(path), path.read_bytes(), ["language", "label", "f1"])
+    table = table.apply(lambda cells: cells.str.strip().str.casefold())
+    if "split" in table:
+        if not (table["split"] == "dev").any():
+            raise UserError(f'{path} has a "split" column, but no dev rows to plan from')
+        table = table[table["split"] == "dev"]
+    labels = counts[["task", "label"]].drop_duplicates().to_numpy().tolist()
+    scores: dict[tuple[str, ...], float] = {}
+    for row, cells in table.to_dict("index").items():
+        place = f"{path}, row {row}"
+        matches = [
+            (task, label)
+            for task, label in labels
+            if label.casefold() == cells["label"] and cells.get("task", "") in ("", task.casefold())
+        ]
+        if len(matches) != 1:
+            raise UserError(f'{place}: "{cells["label"]}" is not the label of exactly one task')
+        key = (*matches[0], cells["language"])
+        if key in scores:
+            raise UserError(f'{place}: a second F1 for "{cells["label"]}" in {cells["language"]}')
+        f1 = pd.to_numeric(cells["f1"].replace(",", "."), errors="coerce")
+        if cells["f1"] and not 0 <= f1 <= 1:
+            raise UserError(f'{place}: "{cells["f1"]}" is not an F1; use 0 to 1, or leave it empty')
+        scores[key] = f1
+    f1s = pd.DataFrame(list(scores), columns=_KEY, dtype="str").assign(f1=list(scores.values()))
+    if not f1s["language"].isin(counts["language"]).any():
+        raise UserError(
+            f"{path} has no F1 for a language of train, such as {counts['language'][0]}"
+        )
+    return f1s

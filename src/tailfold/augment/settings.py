@@ -1,0 +1,59 @@
+"""The `augment` section of params.yaml."""
+
+from urllib.parse import urlsplit
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from tailfold.params import Count, Positive, Settings, Share
+
+
+class Trigger(Settings):
+    ratio: Share
+    f1: Share
+
+
+class Plan(Settings):
+    scores: str
+    # These are the values behind PolaFusion's published plans, not the ones in its text.
+    binary: Trigger = Trigger(ratio=0.30, f1=0.78)
+    others: Trigger = Trigger(ratio=0.25, f1=0.60)
+    max_share: Share = 0.8
+    max_growth: Positive = 2.0
+
+
+class Paraphrase(Settings):
+    enabled: bool = True
+    temperature: float = Field(0.7, ge=0, le=2)
+    top_p: Share = 0.9
+    max_tokens: Count = 1024
+
+
+class Llm(Settings):
+    base_url: str | None = None
+    model: str | None = None
+    key_env: str = Field("OPENAI_API_KEY", min_length=1)
+    concurrency: int = Field(16, ge=1, le=512)
+    max_requests: Count = 10_000
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        # The messages leave the values out, in case a key was pasted into one.
+        if not self.key_env.isidentifier():
+            raise ValueError("key_env is the name of an environment variable, not the key itself")
+        if self.base_url is None:
+            return self
+        url = urlsplit(self.base_url)
+        if url.scheme not in ("http", "https") or not url.hostname:
+            raise ValueError("base_url must look like http://localhost:8000/v1")
+        if url.username or url.password or url.query:
+            raise ValueError("base_url must hold no password or query; put the key in key_env")
+        if not self.model:
+            raise ValueError("base_url is set, so `model` must name the endpoint's model")
+        return self
+
+
+class Augment(Settings):
+    plan: Plan
+    paraphrase: Paraphrase
+    llm: Llm

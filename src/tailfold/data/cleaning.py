@@ -1,0 +1,54 @@
+"""The cleaning steps of DetectiveReDASers, for any script."""
+
+import re
+from functools import cache
+
+import emoji
+import ftfy
+
+from tailfold.data.languages import language
+from tailfold.data.settings import Cleaning
+
+# Full-width punctuation and curly quotes are correct spelling in many languages.
+_FTFY = ftfy.TextFixerConfig(
+    fix_character_width=False, uncurl_quotes=False, unescape_html=True, explain=False
+)
+
+# Handles and links end where Latin letters do: Chinese and Khmer put no space after them.
+_LATIN = "A-Za-z0-9_À-ÖØ-öø-ɏ"
+_LINK = re.compile(
+    rf"(?:https?://|(?<![{_LATIN}])www\.(?=[a-z0-9-]+\.[a-z]))[!-~]*[a-z0-9/=#_-]"
+    rf"|@URL(?![{_LATIN}])|\[URL\]",
+    re.IGNORECASE,
+)
+# A letter before the @ makes it an address or a word such as "tod@s".
+_MENTION = re.compile(rf"(?:@USER|(?<![{_LATIN}])@(?!(?i:URL)\b)[{_LATIN}]+)(?![{_LATIN}])")
+# RT is also a broadcaster: it marks a retweet only before a mention.
+_RETWEET = re.compile(r"\bRT(?=:?\s*@)", re.IGNORECASE)
+_EMOJI_STARTS = frozenset(next(c for c in each if not c.isascii()) for each in emoji.EMOJI_DATA)
+
+
+def clean(text: str, language_code: str, steps: Cleaning) -> str:
+    words = language(language_code)
+    if steps.ftfy:
+        text = ftfy.fix_text(text, _FTFY)
+    if steps.links:
+        text = _LINK.sub(f"[{words.link}]", text)
+    if steps.retweets:
+        text = _RETWEET.sub(f"[{words.retweet}]", text)
+    if steps.mentions:
+        text = _MENTION.sub(f"[{words.user}]", text)
+    if steps.emoji and not _EMOJI_STARTS.isdisjoint(text):
+        text = emoji.replace_emoji(text, lambda found, _: _emoji_words(found, words.codes[0]))
+    if steps.whitespace:
+        text = " ".join(text.split())
+    return text
+
+
+@cache
+def _emoji_words(symbol: str, code: str) -> str:
+    if code in emoji.LANGUAGES:
+        emoji.config.load_language(code)
+    names = emoji.EMOJI_DATA[symbol]
+    name: str = names.get(code, names["en"])
+    return f" {name.strip(':').replace('_', ' ')} "

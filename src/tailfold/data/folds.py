@@ -1,0 +1,49 @@
+"""Folds that spread every language and label evenly, and never part a duplicate group."""
+
+import numpy as np
+import pandas as pd
+
+from tailfold.errors import UserError
+from tailfold.tasks import Tasks
+
+NO_FOLD = -1  # trained on by every fold's model
+
+
+def assign_folds(posts: pd.DataFrame, tasks: Tasks, folds: int, seed: int) -> np.ndarray:
+    """Each post's fold, whatever the order of the rows.
+
+    Only real posts shape the folds. Any other post follows its group, or has `NO_FOLD`.
+    """
+    real = posts[posts["real"]].groupby("group")
+    if real.ngroups < folds:
+        raise UserError(f"{folds} folds need {folds} distinct posts, and there are {real.ngroups}")
+    labels = real[tasks.columns].max()
+    # Negatives of a binary task count as a label of their own, since they can be the rare class.
+    binary = [task.columns[0] for task in tasks if task.kind == "binary"]
+    strata = np.hstack([labels == 1, labels[binary] == 0, np.ones((len(labels), 1), bool)])
+    rng = np.random.default_rng(seed)
+    fold_of = np.empty(len(labels), int)
+    totals = [0] * folds
+    languages = real["language"].min()
+    for rows in languages.groupby(languages).indices.values():
+        shuffled = rng.permutation(rows)
+        fold_of[shuffled] = _deal(strata[shuffled], totals)
+    return posts["group"].map(pd.Series(fold_of, labels.index)).fillna(NO_FOLD).to_numpy(int)
+
+
+def _deal(strata: np.ndarray, totals: list[int]) -> np.ndarray:
+    """Iterative stratification: a post goes to the fold that is shortest of its rarest label."""
+    strata = strata[:, np.argsort(strata.sum(axis=0), kind="stable")]
+    counts = [[0] * strata.shape[1] for _ in totals]
+    dealt = np.empty(len(strata), int)
+    for row in np.argsort(strata.argmax(axis=1), kind="stable"):
+        own = np.flatnonzero(strata[row]).tolist()
+        _, _, _, fold = min(
+            (count[own[0]], sum(count[label] for label in own), totals[fold], fold)
+            for fold, count in enumerate(counts)
+        )
+        for label in own:
+            counts[fold][label] += 1
+        totals[fold] += 1
+        dealt[row] = fold
+    return dealt

@@ -1,0 +1,103 @@
+"""The user's files as posts: id, language, text and labels."""
+
+import re
+from pathlib import Path, PurePath
+
+import numpy as np
+import pandas as pd
+
+from tailfold.data.tables import read_table
+from tailfold.errors import UserError
+from tailfold.tasks import Task, Tasks
+
+SPLITS = ("train", "dev", "test", "unlabeled")
+UNDETERMINED = "und"  # ISO 639's code for a language that is not known
+_ZERO_ONE = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1, "false": 0, "true": 1}
+
+
+def is_table(path: PurePath) -> bool:
+    # Editors and macOS leave hidden companions beside the real files.
+    return path.suffix.lower() in (".csv", ".tsv") and not path.name.startswith((".", "~$"))
+
+
+def read_split(folder: Path, split: str, tasks: Tasks) -> pd.DataFrame:
+    """The posts in `SPLIT.csv` or `SPLIT/LANGUAGE.csv`. A split without files has none."""
+    files = []
+    for entry in sorted(folder.iterdir()):
+        if entry.is_dir() and entry.name.lower() == split:
+            files += [(path, path.stem) for path in sorted(entry.rglob("*")) if path.is_file()]
+        elif entry.stem.lower() == split:
+            files.append((entry, UNDETERMINED))
+    parts = []
+    for path, language in files:
+        if is_table(path):
+            parts.append(read_posts(str(path), path.read_bytes(), language, tasks, "text"))
+        elif not path.name.startswith((".", "~$")) and path.suffix not in (".md", ".dvc"):
+            raise UserError(f'{path} is not a .csv or .tsv file; save it as "CSV UTF-8" or move it')
+    if not parts:
+        empty = pd.DataFrame(columns=["id", "language", "text"], dtype="str")
+        return empty.assign(**{column: np.float32() for column in tasks.columns})
+    posts = pd.concat(parts, ignore_index=True)
+    refuse_repeated_ids(posts, f"{folder / split}")
+    return posts
+
+
+def read_posts(name: str, content: bytes, language: str, tasks: Tasks, needs: str) -> pd.DataFrame:
+    """One file that has the column `needs`. A `language` column overrules the given language."""
+    table = read_table(name, content, [needs])
+    if "id" in table:
+        ids = table["id"].str.strip()
+        _refuse(name, ids, ids == "", "is empty; give every post an id")
+    else:
+        numbers = range(1, len(table) + 1)
+        ids = pd.Series([f"{PurePath(name).stem}_{n}" for n in numbers], table.index, dtype="str")
+    if "language" in table:
+        languages = table["language"].str.strip().str.lower()
+        _refuse(name, languages, ~languages.str.fullmatch("[a-z][a-z0-9_-]*"), "is not a code")
+    elif re.fullmatch("[A-Za-z][A-Za-z0-9_-]*", language):
+        languages = pd.Series(language.lower(), table.index, dtype="str")
+    else:
+        raise UserError(f'{name}: name the file after its language, or add a "language" column')
+    posts = pd.DataFrame({"id": ids, "language": languages, "text": table.get("text", "")})
+    for task in tasks:
+        posts[task.columns] = _labels(name, table, task)
+    refuse_repeated_ids(posts, name)
+    return posts
+
+
+def refuse_repeated_ids(posts: pd.DataFrame, name: str) -> None:
+    repeated = posts["id"][posts.duplicated(["language", "id"])]
+    if len(repeated):
+        raise UserError(f'{name}: the id "{repeated.iloc[0]}" stands twice; ids must be unique')
+
+
+def _labels(name: str, table: pd.DataFrame, task: Task) -> np.ndarray:
+    headers = [header.casefold() for header in task.headers]
+    missing = [header for header in headers if header not in table]
+    if missing == headers:
+        return np.full((len(table), len(task.labels)), np.nan, np.float32)
+    if missing:
+        raise UserError(
+            f'{name}: no column "{missing[0]}", though the other labels of {task.name} are there; '
+            "add it, with empty cells for unknown"
+        )
+    if task.kind == "multiclass":
+        classes = {label.casefold(): place for place, label in enumerate(task.labels)}
+        chosen = _decode(name, table[headers[0]], classes, ", ".join(task.labels))[:, None]
+        one_hot = chosen == np.arange(len(classes))
+        return np.where(np.isnan(chosen), np.nan, one_hot).astype(np.float32)
+    return np.column_stack([_decode(name, table[header], _ZERO_ONE, "0/1") for header in headers])
+
+
+def _decode(name: str, cells: pd.Series, values: dict[str, int], allowed: str) -> np.ndarray:
+    typed = cells.str.strip().str.casefold()
+    decoded = typed.map(values)
+    advice = f"is not a label; use {allowed}, or leave it empty for unknown"
+    _refuse(name, cells, decoded.isna() & (typed != ""), advice)
+    return decoded.to_numpy(np.float32)
+
+
+def _refuse(name: str, cells: pd.Series, wrong: pd.Series, why: str) -> None:
+    if wrong.any():
+        row = wrong.idxmax()
+        raise UserError(f'{name}, row {row}: "{cells[row][:60]}" in column "{cells.name}" {why}')

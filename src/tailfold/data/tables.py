@@ -1,0 +1,64 @@
+"""One CSV file as people save it, read as text cells."""
+
+import csv
+import io
+from collections.abc import Collection
+from itertools import islice
+
+import pandas as pd
+
+from tailfold.errors import UserError
+
+MAX_CELL = 100_000  # characters
+_SEPARATORS = ",;\t|"
+_ROWS_ABOVE_HEADER = 20
+
+
+def read_table(name: str, content: bytes, required: Collection[str]) -> pd.DataFrame:
+    """Cells as typed, under lower-case headers, indexed by the row number a spreadsheet shows.
+
+    The header is the first row that has the `required` columns, which also settles the separator.
+    """
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UserError(f'{name}, line {line}: not UTF-8; save the file as "CSV UTF-8"') from None
+    csv.field_size_limit(MAX_CELL)
+    lines = io.StringIO(text, newline="")
+    above, separator, header = _find_header(name, lines, required)
+    if repeated := [cell for cell in header if cell and header.count(cell) > 1]:
+        raise UserError(f'{name}: there are two columns named "{repeated[0]}"; rename one')
+
+    last_named = max(place for place, cell in enumerate(header) if cell) + 1
+    rows, number = {}, above + 1
+    try:
+        for cells in csv.reader(lines, delimiter=separator, strict=True):
+            number += 1
+            if not "".join(cells).strip():
+                continue
+            if len(cells) < last_named or "".join(cells[last_named:]).strip():
+                raise UserError(
+                    f"{name}, row {number}: {len(cells)} cells under {last_named} headers; "
+                    f"give every column a cell, and quote text that holds {separator!r}"
+                )
+            rows[number] = cells[:last_named]
+    except csv.Error as error:
+        raise UserError(
+            f"{name}, row {number + 1}: a quote is not closed or not doubled, "
+            f"or a cell is over {MAX_CELL:,} characters ({error})"
+        ) from None
+    return pd.DataFrame(list(rows.values()), list(rows), header[:last_named], dtype="str")
+
+
+def _find_header(
+    name: str, lines: io.StringIO, required: Collection[str]
+) -> tuple[int, str, list[str]]:
+    for above, line in enumerate(islice(lines, _ROWS_ABOVE_HEADER + 1)):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line[:MAX_CELL]], delimiter=separator, skipinitialspace=True))
+            header = [cell.strip().casefold() for cell in cells]
+            if set(required) <= set(header):
+                return above, separator, header
+    wanted = " and ".join(f'"{column}"' for column in required)
+    raise UserError(f"{name}: found no header row with a column named {wanted}")

@@ -1,0 +1,1 @@
+"""The models that vote in the ensemble."""

@@ -1,0 +1,54 @@
+"""The loss over all tasks at once. Unknown labels add nothing to it."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from tailfold.members.settings import Loss
+from tailfold.tasks import Tasks
+
+
+class TaskLoss(nn.Module):
+    """The sum of each task's mean loss.
+
+    The mean is over the known labels that an average batch has, so a batch with one gate-positive
+    post does not give that post the weight of a whole batch.
+    """
+
+    positive_weight: Tensor
+    scale: Tensor
+
+    def __init__(self, kind: Loss, gamma: float, tasks: Tasks, targets: np.ndarray) -> None:
+        super().__init__()
+        self.gamma = gamma if kind == "focal" else 0.0
+        self.spans = [(tasks.span(task), task.kind == "multiclass") for task in tasks]
+        known = np.isfinite(targets).sum(axis=0)
+        positives = np.nansum(targets, axis=0).clip(min=1)
+        weight, scale = np.ones(len(known)), np.ones(len(known))
+        for span, multiclass in self.spans:
+            classes = len(known[span]) if multiclass else 2
+            if kind == "bce":
+                weight[span] = known[span] / (classes * positives[span])  # PolaFusion, equation 1
+            terms = known[span].max() if multiclass else known[span].sum()
+            scale[span] = len(targets) / max(terms, 1)
+        self.register_buffer("positive_weight", torch.tensor(weight, dtype=torch.float32))
+        self.register_buffer("scale", torch.tensor(scale, dtype=torch.float32))
+
+    def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
+        total = logits.new_zeros(())
+        for span, multiclass in self.spans:
+            scores, truth = logits[:, span], targets[:, span]
+            log_yes = scores.log_softmax(1) if multiclass else logsigmoid(scores)
+            loss = (truth == 1) * self.positive_weight[span] * self._surprise(log_yes)
+            if not multiclass:
+                loss = loss + (truth == 0) * self._surprise(logsigmoid(-scores))
+            total = total + (loss * self.scale[span]).sum()
+        return total / len(logits)
+
+    def _surprise(self, log_probability: Tensor) -> Tensor:
+        if not self.gamma:
+            return -log_probability
+        # The floor keeps the gradient finite for a gamma under 1.
+        doubt = (-log_probability.expm1()).clamp(min=1e-12)
+        return -log_probability * doubt**self.gamma

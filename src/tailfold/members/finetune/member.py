@@ -1,0 +1,82 @@
+"""All folds of a `finetune` member: the model is loaded and the posts are tokenised once."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors.torch import load_file, save_file
+
+from tailfold.errors import UserError
+from tailfold.files import atomic
+from tailfold.members.finetune.batching import Tokens
+from tailfold.members.finetune.fitting import fit_fold
+from tailfold.members.finetune.hardware import Hardware
+from tailfold.members.finetune.network import Network
+from tailfold.members.finetune.pretrained import Pretrained
+from tailfold.members.settings import Finetune
+from tailfold.members.stored import Manifest, Scored
+from tailfold.members.training_set import TrainingSet
+from tailfold.tasks import Tasks
+
+
+def train(settings: Finetune, data: TrainingSet, folder: Path) -> Scored:
+    """Fill `folder`, going on from the folds that are already in it."""
+    hardware = Hardware.best()
+    print(f"{settings.model} on {hardware}")
+    torch.manual_seed(data.seed)  # a checkpoint can lack weights, which are then drawn at random
+    pretrained = Pretrained.load(settings.model)
+    manifest = Manifest.of(settings, data.tasks, revision=pretrained.revision)
+    if Manifest.is_in(folder) and Manifest.read(folder) != manifest:
+        shutil.rmtree(folder)  # its folds began from another revision of the model
+    manifest.write(folder)
+    tokens = Tokens.of(data.posts["text"].tolist(), pretrained.tokenizer, settings.max_length)
+    untrained = Network(pretrained.encoder, settings, data.tasks).trained_weights()
+
+    oof = np.full(data.targets.shape, np.nan, np.float32)
+    for fold in range(settings.folds):
+        torch.manual_seed(data.seed * settings.folds + fold)
+        network = Network(pretrained.encoder, settings, data.tasks).to(hardware.device)
+        path = _weights_path(folder, fold)
+        if not path.exists():
+            encoder = {k: v for k, v in untrained.items() if k.startswith("encoder.")}
+            network.set_weights(network.trained_weights() | encoder)
+            if scores := fit_fold(network, tokens, data, fold, settings, hardware):
+                print(f"fold {fold + 1}: macro-F1 by epoch", *(f"{each:.3f}" for each in scores))
+            weights = network.trained_weights()
+            if not all(weight.isfinite().all() for weight in weights.values()):
+                raise UserError("the weights are not finite; lower the member's learning_rate")
+            with atomic(path) as unfinished:
+                save_file(weights, unfinished)
+        network.set_weights(load_file(path))
+        rows = np.flatnonzero(data.held_out(fold))
+        oof[rows] = network.probabilities(tokens, rows, hardware, f"fold {fold + 1}, held out")
+    return Scored(oof, _counts(tokens))
+
+
+def predict(folder: Path, tasks: Tasks, splits: list[pd.DataFrame]) -> Iterator[Scored]:
+    """The mean of the fold models' probabilities, for each split."""
+    manifest = Manifest.read(folder)
+    settings = manifest.settings
+    assert isinstance(settings, Finetune)
+    hardware = Hardware.best()
+    pretrained = Pretrained.load(settings.model, manifest.revision)
+    network = Network(pretrained.encoder, settings, tasks).to(hardware.device)
+    for posts in splits:
+        tokens = Tokens.of(posts["text"].tolist(), pretrained.tokenizer, settings.max_length)
+        total = np.zeros((len(posts), len(tasks.columns)), np.float32)
+        for fold in range(settings.folds):
+            network.set_weights(load_file(_weights_path(folder, fold)))
+            title = f"predicting, fold {fold + 1}/{settings.folds}"
+            total += network.probabilities(tokens, np.arange(len(posts)), hardware, title)
+        yield Scored(total / settings.folds, _counts(tokens))
+
+
+def _weights_path(folder: Path, fold: int) -> Path:
+    return folder / f"fold{fold}.safetensors"
+
+
+def _counts(tokens: Tokens) -> dict[str, int]:
+    return {"cut short at max_length": tokens.cut_short}

@@ -1,0 +1,88 @@
+"""The encoder, the pooling and one linear layer with an output per label."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tailfold.errors import UserError
+from tailfold.members.finetune.batching import Tokens
+from tailfold.members.finetune.hardware import Hardware
+from tailfold.members.finetune.pooling import Pool
+from tailfold.members.settings import Finetune
+from tailfold.progress import progress
+from tailfold.tasks import Tasks
+
+# Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
+_PREDICTION_TOKENS = {"cpu": 1024, "cuda": 16384}
+
+
+class Network(nn.Module):
+    def __init__(self, encoder: Any, settings: Finetune, tasks: Tasks) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.tasks = tasks
+        self.pool = Pool(settings.pooling, encoder.config.hidden_size, settings.dropout)
+        self.head = nn.Linear(self.pool.width, len(tasks.columns))
+        self._fixed = _freeze(encoder, settings)
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        states = self.encoder(input_ids=ids, attention_mask=mask).last_hidden_state
+        logits: Tensor = self.head(self.pool(states, mask))
+        return logits.float()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        # Dropout is dear on a CPU, and frozen layers have nothing to regularise.
+        for layer in self._fixed:
+            layer.eval()
+        return self
+
+    def trained_weights(self) -> dict[str, Tensor]:
+        """A copy of all that training can change. The rest is the pretrained model's."""
+        return {
+            name: weight.detach().to("cpu", copy=True).contiguous()
+            for name, weight in self.named_parameters()
+            if weight.requires_grad
+        }
+
+    def set_weights(self, weights: dict[str, Tensor]) -> None:
+        expected = {name for name, weight in self.named_parameters() if weight.requires_grad}
+        if expected != set(weights):
+            raise UserError("the stored weights do not fit the pretrained model; train it again")
+        self.load_state_dict(weights, strict=False)
+
+    @torch.no_grad()
+    def probabilities(
+        self, tokens: Tokens, rows: np.ndarray, hardware: Hardware, title: str
+    ) -> np.ndarray:
+        """A row for each of `rows`, which are in rising order."""
+        self.eval()
+        logits = torch.empty(len(rows), len(self.tasks.columns), device=hardware.device)
+        with progress(title, len(rows)) as bar, hardware.autocast():
+            for batch in tokens.by_length(rows, _PREDICTION_TOKENS[hardware.device.type]):
+                logits[np.searchsorted(rows, batch)] = self(*tokens.batch(batch, hardware.device))
+                bar.update(len(batch))
+        parts = [
+            logits[:, self.tasks.span(task)].softmax(1)
+            if task.kind == "multiclass"
+            else logits[:, self.tasks.span(task)].sigmoid()
+            for task in self.tasks
+        ]
+        return torch.cat(parts, dim=1).cpu().numpy()
+
+
+def _freeze(encoder: Any, settings: Finetune) -> list[nn.Module]:
+    """Freeze what the settings leave untrained, and return the frozen layers."""
+    fixed: list[nn.Module] = []
+    encoder.requires_grad_(settings.top_layers is None)
+    if settings.top_layers is not None:
+        depth = encoder.config.num_hidden_layers
+        stacks = [m for m in encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == depth]
+        if not stacks:
+            raise UserError(f"{settings.model} has no stack of layers; set top_layers to null")
+        stacks[0][-settings.top_layers :].requires_grad_(True)
+        fixed = list(stacks[0][: -settings.top_layers])
+    encoder.get_input_embeddings().requires_grad_(settings.train_embeddings)
+    return fixed

@@ -1,0 +1,50 @@
+"""Loading a pretrained encoder and its tokenizer."""
+
+from dataclasses import dataclass
+from hashlib import file_digest, sha256
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from transformers import AutoModel, AutoTokenizer
+from transformers.utils import cached_file, logging
+
+from tailfold.errors import UserError
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    encoder: Any
+    tokenizer: Any
+    revision: str  # a commit on the Hub, or a local folder's checksum
+
+    @classmethod
+    def load(cls, name: str, revision: str | None = None) -> Self:
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            if Path(name).is_dir():
+                revision = _checksum(Path(name), revision)
+            elif revision is None:
+                revision = Path(str(cached_file(name, "config.json"))).parent.name
+            # Transformers would otherwise keep the checkpoint's own dtype.
+            encoder = AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32)
+            tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f'cannot load the model "{name}"; give a Hugging Face name or a folder '
+                f"({str(error).splitlines()[0]})"
+            ) from None
+        return cls(encoder, tokenizer, revision)
+
+
+def _checksum(folder: Path, expected: str | None) -> str:
+    """Only trained weights are stored, so the rest must still be what they were trained with."""
+    digest = sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in (".safetensors", ".bin", ".json", ".model", ".txt"):
+            with path.open("rb") as file:
+                digest.update(file_digest(file, "sha256").digest())
+    if expected not in (None, digest.hexdigest()):
+        raise UserError(f"{folder} has changed since training; run `dvc repro --force`")
+    return digest.hexdigest()

@@ -1,0 +1,41 @@
+"""The `members` section of params.yaml."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tailfold.params import Count, Name, Positive, Settings
+
+Folds = Annotated[int, Field(ge=2, le=100)]
+Loss = Literal["bce", "focal", "cross_entropy"]
+Pooling = Literal["cls", "mean", "concat"]
+
+
+class Ngram(Settings):
+    kind: Literal["ngram"]
+    folds: Folds = 5
+    longest: int = Field(5, ge=1, le=8)
+    c: Positive = 3.0
+
+
+class Finetune(Settings):
+    kind: Literal["finetune"]
+    model: str
+    folds: Folds = 5
+    epochs: Count = 3
+    patience: Count | None = 3
+    batch_size: Count = 16
+    learning_rate: Positive = 2e-5
+    head_learning_rate: Positive = 1e-3
+    schedule: Literal["linear", "constant"] = "linear"
+    max_length: int = Field(128, ge=8)
+    pooling: Pooling = "mean"
+    dropout: float = Field(0.1, ge=0, lt=1)
+    loss: Loss = "bce"
+    focal_gamma: float = Field(2.0, ge=0, le=10)
+    top_layers: Count | None = None
+    train_embeddings: bool = False
+
+
+Member = Annotated[Ngram | Finetune, Field(discriminator="kind")]
+Members = Annotated[dict[Name, Member], Field(min_length=1)]

@@ -1,0 +1,76 @@
+"""Reading params.yaml. Each folder owns the model of its own section."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from tailfold.errors import UserError
+
+T = TypeVar("T")
+
+# Names of tasks and members become parts of paths, stage names and `-S` keys.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Settings(BaseModel):
+    """A section of params.yaml. Unknown keys and values of the wrong type are errors."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class Params:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            # YAML 1.2, as DVC reads it: 2e-5 is a number and `no` is Norwegian.
+            self.values = YAML(typ="safe").load(path)
+        except YAMLError as error:
+            raise UserError(f"{path} is not valid YAML: {error}") from None
+
+    def get(self, key: str, model: type[T] | Any) -> T:
+        """The value under a dotted key, checked against `model`. An empty key is the whole file."""
+        value = self.values
+        parts = key.split(".") if key else []
+        for part in parts:
+            if not isinstance(value, dict) or part not in value:
+                raise UserError(f"{self.path}: {key} is missing")
+            value = value[part]
+        try:
+            checked: T = TypeAdapter(model).validate_python(value, strict=True)
+        except ValidationError as error:
+            # A misspelt key is also a missing one, and the misspelling is the better hint.
+            first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+            raise UserError(f"{self.path}: {_describe(first, parts, value)}") from None
+        return checked
+
+
+def _describe(error: ErrorDetails, parents: list[str], value: Any) -> str:
+    path = list(parents)
+    for part in error["loc"]:
+        # pydantic puts a union's tag in the location, but the file has no such key.
+        if isinstance(value, dict) and part == value.get("kind") or part == "[key]":
+            continue
+        path.append(str(part))
+        value = value.get(part) if isinstance(value, dict) else None
+    key = ".".join(path)
+    match error["type"]:
+        case "extra_forbidden":
+            return f"{key} is not a setting; docs/params.md lists them"
+        case "missing":
+            return f"{key} is missing"
+        case "union_tag_not_found":
+            return f"{key}.kind is missing"
+        case "union_tag_invalid":
+            return f"{key}.kind is {value['kind']!r}; use one of {error['ctx']['expected_tags']}"
+        case "value_error":
+            return f"{key}: {error['ctx']['error']}".removeprefix(": ")
+        case "model_type" | "dict_type" | "model_attributes_type":
+            return f"{key or 'the file'} is {error['input']!r}, but should hold `key: value` lines"
+    return f"{key} is {error['input']!r}: {error['msg'].replace('Input should', 'it should')}"

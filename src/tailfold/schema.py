@@ -1,0 +1,47 @@
+"""All of params.yaml, put together from each folder's own section."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from tailfold.augment.settings import Augment
+from tailfold.data.settings import Cleaning, Data
+from tailfold.ensemble.settings import Ensemble, PseudoLabel
+from tailfold.evaluation.settings import Submission
+from tailfold.members.settings import Members
+from tailfold.params import Params, Seed, Settings
+from tailfold.tasks import TasksSettings
+
+
+class Schema(Settings):
+    seed: Seed
+    data: Data
+    tasks: TasksSettings
+    definitions: dict[str, str]
+    preprocess: Cleaning
+    augment: Augment
+    members: Members
+    ensemble: Ensemble
+    pseudo_label: PseudoLabel
+    submission: Submission
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        thresholded = [name for name, task in self.tasks.items() if task.kind != "multiclass"]
+        labels = [label for task in self.tasks.values() for label in task.labels]
+        for section, used, allowed, what in [
+            ("ensemble.thresholds", self.ensemble.thresholds, thresholded, "task with a threshold"),
+            ("definitions", self.definitions, labels, "label"),
+            ("submission", self.submission, list(self.tasks), "task"),
+        ]:
+            for name in used:
+                if name not in allowed:
+                    raise ValueError(f"{section}.{name} names no {what}; use one of {allowed}")
+        zips = {self.submission.get(task, task).lower() for task in self.tasks}
+        if len(zips) < len(self.tasks):
+            raise ValueError("submission gives two tasks the same name")
+        return self
+
+
+def validate(params: Params) -> Schema:
+    return params.get("", Schema)

@@ -1,0 +1,43 @@
+"""Read and clean every split. Dev and test labels are written apart, for scoring alone."""
+
+from pathlib import Path
+
+from tailfold.data.posts import cleaned, fill_from_gates, for_training
+from tailfold.data.reading import SPLITS, read_split
+from tailfold.data.settings import Cleaning, Data
+from tailfold.errors import UserError
+from tailfold.params import Params
+from tailfold.stages import store
+from tailfold.tasks import Tasks
+
+
+def main(params: Params) -> None:
+    tasks = Tasks.of(params)
+    folder = Path(params.get("data", Data).path)
+    steps = params.get("preprocess", Cleaning)
+    raw = {split: read_split(folder, split, tasks) for split in SPLITS}
+    if raw["train"].empty:
+        raise UserError(f"{folder} has no posts in train.csv or in train/LANGUAGE.csv")
+
+    train, changes = for_training(fill_from_gates(cleaned(raw["train"], steps), tasks), tasks)
+    store.write(store.posts_path("train"), train)
+    counts = {"train": {"read": len(raw["train"]), **changes}}
+
+    for split in store.PREDICTED_SPLITS:
+        posts = fill_from_gates(cleaned(raw[split], steps), tasks)
+        store.write(store.posts_path(split), posts.drop(columns=tasks.columns))
+        counts[split] = {
+            "read": len(posts),
+            "without text, still predicted": int((posts["text"].str.strip() == "").sum()),
+            "in a language that train lacks": int(
+                (~posts["language"].isin(train["language"])).sum()
+            ),
+        }
+        if split != "unlabeled":
+            in_train = posts["group"].isin(train["group"])
+            gold = posts[["id", "language", *tasks.columns]].assign(in_train=in_train)
+            store.write(store.gold_path(split), gold)
+            counts[split]["also in train, not scored"] = int(in_train.sum())
+            unlabelled = posts[tasks.columns].isna().all(axis="columns")
+            counts[split]["without labels, not scored"] = int(unlabelled.sum())
+    store.write_counts(store.counts_path("preprocess"), counts)

@@ -1,0 +1,26 @@
+"""A quick n-gram model, whose out-of-fold F1 tells `plan` which labels are being missed."""
+
+import pandas as pd
+
+from tailfold.ensemble.decision import Decision
+from tailfold.ensemble.settings import Ensemble
+from tailfold.evaluation.scores import by_label
+from tailfold.members import ngram
+from tailfold.members.settings import Ngram
+from tailfold.members.training_set import TrainingSet
+from tailfold.params import Params, Seed
+from tailfold.stages import store
+from tailfold.tasks import Tasks
+
+# Fixed, so that a change to the members or thresholds never changes the plan.
+PROBE = Ngram(kind="ngram", folds=3, longest=4)
+
+
+def main(params: Params) -> None:
+    tasks = Tasks.of(params)
+    train = store.read(store.posts_path("train"))
+    data = TrainingSet.of(train.assign(real=True), tasks, PROBE.folds, params.get("seed", Seed))
+    probabilities = ngram.train(PROBE, data, None).probabilities
+    labels = Decision.fit(Ensemble(), train, tasks).labels(probabilities, tasks)
+    scores = by_label(train, pd.DataFrame(labels, columns=tasks.columns), tasks)
+    store.write(store.PROBE, scores[["task", "label", "language", "f1"]])

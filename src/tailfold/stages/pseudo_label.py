@@ -1,0 +1,44 @@
+"""Turn the first round's confident predictions into training posts for the second."""
+
+from tailfold.ensemble.pseudo import keep_unknown, pseudo_labels
+from tailfold.ensemble.settings import PseudoLabel
+from tailfold.params import Params
+from tailfold.stages import store
+from tailfold.tasks import Tasks
+
+
+def main(params: Params) -> None:
+    settings = params.get("pseudo_label", PseudoLabel)
+    if not settings.enabled:
+        store.write_no_posts(store.PSEUDO, "pseudo_label", "pseudo_label.enabled is false")
+        return
+    tasks = Tasks.of(params)
+    source, teacher = settings.source, store.Round("1").ensemble
+    probabilities, labels = (
+        store.read(teacher / f"{source}_{what}.parquet")[tasks.columns].to_numpy()
+        for what in ("probabilities", "labels")
+    )
+    posts = store.read(store.posts_path(source))
+    posts[tasks.columns] = pseudo_labels(probabilities, labels, tasks, settings.confidence)
+    train = store.read(store.posts_path("train"))
+    posts = keep_unknown(posts, train, tasks)
+
+    counts = {}
+    judges = [split for split in ("dev", "test") if split != source]
+    unfit = {
+        "no text": posts["text"].str.strip() == "",
+        **{
+            f"also in {split}": posts["group"].isin(store.read(store.posts_path(split))["group"])
+            for split in judges
+        },
+        "not confident": posts[tasks.columns].isna().all(axis="columns"),
+    }
+    for reason, mask in unfit.items():
+        counts[f"left out: {reason}"] = int(mask[posts.index].sum())
+        posts = posts[~mask[posts.index]]
+    if posts.empty:
+        store.write_no_posts(store.PSEUDO, "pseudo_label", f"no {source} post qualifies")
+    else:
+        store.write(store.PSEUDO, posts)
+    counts["pseudo-labelled"] = len(posts)
+    store.write_counts(store.counts_path("pseudo_label"), {source: counts})

@@ -1,0 +1,115 @@
+"""Where the stages' files are, and how they are read and written."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyarrow.parquet import read_metadata
+
+from tailfold.tasks import Tasks
+
+BUILD = Path("build")
+METRICS = Path("metrics")
+SUBMISSIONS = Path("submissions")
+PROBE = BUILD / "probe.csv"
+PLAN = BUILD / "plan.csv"
+REPLIES = BUILD / "replies.parquet"
+SYNTHETIC = BUILD / "synthetic.parquet"
+PSEUDO = BUILD / "pseudo.parquet"
+PREDICTED_SPLITS = ("dev", "test", "unlabeled")
+
+
+def posts_path(split: str) -> Path:
+    return BUILD / "posts" / f"{split}.parquet"
+
+
+def gold_path(split: str) -> Path:
+    return BUILD / "gold" / f"{split}.parquet"
+
+
+def counts_path(stage: str) -> Path:
+    return BUILD / "counts" / f"{stage}.json"
+
+
+def working_cache(name: str) -> Path:
+    """A folder that outlives DVC's clearing of outputs, and that queued experiments share."""
+    return Path(os.environ.get("DVC_ROOT", ".")) / ".cache" / name
+
+
+@dataclass(frozen=True)
+class Round:
+    """Round 1 learns from real and synthetic posts; round 2 from pseudo-labelled ones too."""
+
+    number: str
+
+    @property
+    def folder(self) -> Path:
+        return BUILD / f"round{self.number}"
+
+    @property
+    def ensemble(self) -> Path:
+        return self.folder / "ensemble"
+
+    def model(self, member: str) -> Path:
+        return self.folder / "models" / member
+
+    def predictions(self, member: str) -> Path:
+        return self.folder / "predictions" / member
+
+    @property
+    def is_off(self) -> bool:
+        return self.number == "2" and read_metadata(PSEUDO).num_rows == 0
+
+    @property
+    def sources(self) -> list[Path]:
+        """The files of training posts, the real ones first."""
+        extra = [SYNTHETIC, PSEUDO] if self.number == "2" else [SYNTHETIC]
+        return [posts_path("train"), *extra]
+
+
+def read(path: Path) -> pd.DataFrame:
+    return pd.read_parquet(path)
+
+
+def write(path: Path, table: pd.DataFrame) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".csv":
+        table.to_csv(path, index=False, lineterminator="\n", float_format="%.4f")
+    else:
+        table.to_parquet(path, index=False)
+
+
+def write_matrix(path: Path, posts: pd.DataFrame, values: np.ndarray, tasks: Tasks) -> None:
+    """Probabilities or labels, with a row for each post."""
+    keys = posts[["id", "language"]].reset_index(drop=True)
+    write(path, keys.join(pd.DataFrame(values, columns=tasks.columns)))
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(json.dumps(value, indent=2).encode() + b"\n")
+
+
+def write_counts(path: Path, by_split: dict[str, dict[str, int]]) -> None:
+    """Say and store what happened to rows. `evaluate` gathers these in metrics/rows.csv."""
+    kept = {split: {k: n for k, n in counts.items() if n} for split, counts in by_split.items()}
+    for split, counts in kept.items():
+        if counts:
+            print(f"{split}: " + "; ".join(f"{n:,} {what}" for what, n in counts.items()))
+    write_json(path, kept)
+
+
+def write_no_posts(path: Path, stage: str, why: str) -> None:
+    """A constant output, so that DVC reruns nothing after a stage that is off."""
+    print(f"no posts are added: {why}")
+    write(path, pd.DataFrame())
+    write_counts(counts_path(stage), {})
+
+
+def skip_second_round(output: Path) -> None:
+    print("skipped: there are no pseudo-labelled posts")
+    write_json(output / "skipped.json", {})
