@@ -5,7 +5,6 @@ N-grams are hashed with array arithmetic, many times faster than slicing strings
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _HASH_BITS = np.uint64(32)
@@ -47,4 +46,6 @@ def tfidf(counts: sparse.csr_array, vocabulary: np.ndarray, idf: np.ndarray) -> 
     values = (1 + np.log(counts.data[known])) * idf[column[known]]
     row_starts = np.concatenate([[0], np.cumsum(known)])[counts.indptr]
     parts = (values, column[known].astype(np.int32), row_starts.astype(np.int32))
-    return normalize(sparse.csr_array(parts, (counts.shape[0], len(vocabulary))), copy=False)
+    features = sparse.csr_array(parts, (counts.shape[0], len(vocabulary)))
+    features.data /= np.repeat(np.sqrt(features.power(2).sum(axis=1)), np.diff(row_starts))
+    return features

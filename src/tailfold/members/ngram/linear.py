@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 
 from tailfold.members.ngram.features import count_ngrams, fit_vocabulary, tfidf
 from tailfold.members.settings import Ngram
@@ -46,6 +45,8 @@ def fit_language(
 def _fit_label(
     features: sparse.csr_array, target: np.ndarray, c: float, seed: int
 ) -> tuple[np.ndarray, float]:
+    from sklearn.linear_model import LogisticRegression  # seconds that prediction need not wait
+
     positives = target.sum()
     if positives in (0, len(target)):
         log_odds = np.log((positives + 0.5) / (len(target) - positives + 0.5))
