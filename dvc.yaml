@@ -306,6 +306,7 @@ stages:
       - build/round2/predictions
       - build/round2/ensemble
       - src/tailfold/stages/evaluate.py
+      - src/tailfold/data/languages.py
       - src/tailfold/data/reading.py
       - src/tailfold/data/tables.py
       - src/tailfold/ensemble/settings.py
@@ -316,6 +317,7 @@ stages:
       - src/tailfold/tasks.py
     outs:
       - submissions
+      - metrics/summary.txt: {cache: false}
       - metrics/languages.csv: {cache: false}
       - metrics/labels.csv: {cache: false}
       - metrics/rows.csv: {cache: false}

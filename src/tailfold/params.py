@@ -1,11 +1,12 @@
 """Reading params.yaml. Each folder owns the model of its own section."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, overload
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from tailfold.errors import UserError
 
@@ -34,7 +35,11 @@ class Params:
         except YAMLError as error:
             raise UserError(f"{path} is not valid YAML: {error}") from None
 
-    def get(self, key: str, model: type[T] | Any) -> T:
+    @overload
+    def get(self, key: str, model: type[T]) -> T: ...
+    @overload
+    def get(self, key: str, model: object) -> Any: ...
+    def get(self, key: str, model: Any) -> Any:
         """The value under a dotted key, checked against `model`. An empty key is the whole file."""
         value = self.values
         parts = key.split(".") if key else []
@@ -43,19 +48,18 @@ class Params:
                 raise UserError(f"{self.path}: {key} is missing")
             value = value[part]
         try:
-            checked: T = TypeAdapter(model).validate_python(value, strict=True)
+            return TypeAdapter(model).validate_python(value, strict=True)
         except ValidationError as error:
             # A misspelt key is also a missing one, and the misspelling is the better hint.
             first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
             raise UserError(f"{self.path}: {_describe(first, parts, value)}") from None
-        return checked
 
 
 def _describe(error: ErrorDetails, parents: list[str], value: Any) -> str:
     path = list(parents)
     for part in error["loc"]:
         # pydantic puts a union's tag in the location, but the file has no such key.
-        if isinstance(value, dict) and part == value.get("kind") or part == "[key]":
+        if (isinstance(value, dict) and part == value.get("kind")) or part == "[key]":
             continue
         path.append(str(part))
         value = value.get(part) if isinstance(value, dict) else None

@@ -1,5 +1,6 @@
 """All of params.yaml, put together from each folder's own section."""
 
+from collections.abc import Iterable
 from typing import Self
 
 from pydantic import model_validator
@@ -29,11 +30,12 @@ class Schema(Settings):
     def _names_exist(self) -> Self:
         thresholded = [name for name, task in self.tasks.items() if task.kind != "multiclass"]
         labels = [label for task in self.tasks.values() for label in task.labels]
-        for section, used, allowed, what in [
+        references: list[tuple[str, Iterable[str], list[str], str]] = [
             ("ensemble.thresholds", self.ensemble.thresholds, thresholded, "task with a threshold"),
             ("definitions", self.definitions, labels, "label"),
             ("submission", self.submission, list(self.tasks), "task"),
-        ]:
+        ]
+        for section, used, allowed, what in references:
             for name in used:
                 if name not in allowed:
                     raise ValueError(f"{section}.{name} names no {what}; use one of {allowed}")

@@ -1,4 +1,4 @@
-"""Asking an OpenAI-compatible endpoint. Each reply is saved as it arrives, so it is paid for once."""
+"""Asking an OpenAI-compatible endpoint. Replies are saved as they arrive, and paid for once."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import openai
+from ftfy.fixes import fix_surrogates
 from pydantic import BaseModel
 
 from tailfold.augment.settings import Llm, Paraphrase
@@ -82,7 +83,9 @@ def _fetch(client: openai.OpenAI, path: Path, body: dict[str, Any]) -> None:
         choices = getattr(client.chat.completions.create(**body), "choices", None)
         if not choices:
             raise openai.OpenAIError("its answer is not a chat completion.")
-        reply = Reply(text=choices[0].message.content, finish_reason=choices[0].finish_reason)
+        text = choices[0].message.content
+        # Half an emoji is valid in JSON, but cannot be stored as UTF-8.
+        reply = Reply(text=text and fix_surrogates(text), finish_reason=choices[0].finish_reason)
     except openai.BadRequestError as error:
         # One refused post must not stop the others.
         if error.code not in ("content_filter", "content_policy_violation", "invalid_prompt"):

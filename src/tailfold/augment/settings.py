@@ -1,7 +1,7 @@
 """The `augment` section of params.yaml."""
 
-from urllib.parse import urlsplit
 from typing import Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
@@ -30,11 +30,11 @@ class Paraphrase(Settings):
 
 
 class Llm(Settings):
-    base_url: str | None = None
-    model: str | None = None
+    base_url: str | None
+    model: str | None
     key_env: str = Field("OPENAI_API_KEY", min_length=1)
     concurrency: int = Field(16, ge=1, le=512)
-    max_requests: Count = 10_000
+    max_requests: Count = 20_000
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:

@@ -28,22 +28,28 @@ def assign_folds(posts: pd.DataFrame, tasks: Tasks, folds: int, seed: int) -> np
     for rows in languages.groupby(languages).indices.values():
         shuffled = rng.permutation(rows)
         fold_of[shuffled] = _deal(strata[shuffled], totals)
-    return posts["group"].map(pd.Series(fold_of, labels.index)).fillna(NO_FOLD).to_numpy(int)
+    return np.asarray(posts["group"].map(pd.Series(fold_of, labels.index)).fillna(NO_FOLD), int)
 
 
 def _deal(strata: np.ndarray, totals: list[int]) -> np.ndarray:
-    """Iterative stratification: a post goes to the fold that is shortest of its rarest label."""
+    """Iterative stratification, rarest labels first.
+
+    A post goes to the fold that so far has the smallest share of the post's labels.
+    """
     strata = strata[:, np.argsort(strata.sum(axis=0), kind="stable")]
-    counts = [[0] * strata.shape[1] for _ in totals]
+    one_post = (
+        2**40 // strata.sum(axis=0).clip(min=1)
+    ).tolist()  # integers, so that ties are exact
+    shares = [[0] * strata.shape[1] for _ in totals]
     dealt = np.empty(len(strata), int)
-    for row in np.argsort(strata.argmax(axis=1), kind="stable"):
+    for row in np.lexsort((-strata.sum(axis=1), strata.argmax(axis=1))):
         own = np.flatnonzero(strata[row]).tolist()
-        _, _, _, fold = min(
-            (count[own[0]], sum(count[label] for label in own), totals[fold], fold)
-            for fold, count in enumerate(counts)
+        _, _, fold = min(
+            (sum(share[label] for label in own), totals[fold], fold)
+            for fold, share in enumerate(shares)
         )
         for label in own:
-            counts[fold][label] += 1
+            shares[fold][label] += one_post[label]
         totals[fold] += 1
         dealt[row] = fold
     return dealt

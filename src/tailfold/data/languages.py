@@ -1,5 +1,6 @@
 """What tailfold knows about a language."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
@@ -24,6 +25,12 @@ def _known() -> dict[str, Language]:
         for code, entry in table.items()
         for alias in [code, entry["name"].lower(), *entry["codes"]]
     }
+
+
+def language_in(file_stem: str) -> str | None:
+    """The language that a file is named after, if its name is one."""
+    code = file_stem.lower()
+    return code if code in _known() or re.fullmatch(r"[a-z]{2,3}([-_][a-z]{2,4})?", code) else None
 
 
 @cache

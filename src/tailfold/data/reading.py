@@ -1,48 +1,64 @@
 """The user's files as posts: id, language, text and labels."""
 
-import re
 from pathlib import Path, PurePath
 
 import numpy as np
 import pandas as pd
 
+from tailfold.data.languages import language_in
 from tailfold.data.tables import read_table
 from tailfold.errors import UserError
 from tailfold.tasks import Task, Tasks
 
 SPLITS = ("train", "dev", "test", "unlabeled")
 UNDETERMINED = "und"  # ISO 639's code for a language that is not known
+_OTHER_NAMES = {"unlabelled": "unlabeled", "validation": "dev", "valid": "dev", "val": "dev"}
 _ZERO_ONE = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1, "false": 0, "true": 1}
 
 
 def is_table(path: PurePath) -> bool:
-    # Editors and macOS leave hidden companions beside the real files.
-    return path.suffix.lower() in (".csv", ".tsv") and not path.name.startswith((".", "~$"))
+    return path.suffix.lower() in (".csv", ".tsv") and not _is_hidden(path)
+
+
+def _is_hidden(path: PurePath) -> bool:
+    """Editors, Excel and macOS leave such companions beside the real files."""
+    return path.name.startswith((".", "~$"))
+
+
+def _split_of(entry: Path) -> str:
+    name = (entry.name if entry.is_dir() else entry.stem).lower()
+    return _OTHER_NAMES.get(name, name)
+
+
+def unread(folder: Path) -> list[str]:
+    """Tables and folders that belong to no split."""
+    others = [e for e in sorted(folder.iterdir()) if _split_of(e) not in SPLITS]
+    return [e.name for e in others if is_table(e) or (e.is_dir() and not _is_hidden(e))]
 
 
 def read_split(folder: Path, split: str, tasks: Tasks) -> pd.DataFrame:
     """The posts in `SPLIT.csv` or `SPLIT/LANGUAGE.csv`. A split without files has none."""
-    files = []
-    for entry in sorted(folder.iterdir()):
-        if entry.is_dir() and entry.name.lower() == split:
-            files += [(path, path.stem) for path in sorted(entry.rglob("*")) if path.is_file()]
-        elif entry.stem.lower() == split:
-            files.append((entry, UNDETERMINED))
     parts = []
-    for path, language in files:
-        if is_table(path):
-            parts.append(read_posts(str(path), path.read_bytes(), language, tasks, "text"))
-        elif not path.name.startswith((".", "~$")) and path.suffix not in (".md", ".dvc"):
-            raise UserError(f'{path} is not a .csv or .tsv file; save it as "CSV UTF-8" or move it')
+    for entry in sorted(folder.iterdir()):
+        if _split_of(entry) != split:
+            continue
+        for path in sorted(entry.rglob("*")) if entry.is_dir() else [entry]:
+            if is_table(path):
+                language = language_in(path.stem) if entry.is_dir() else UNDETERMINED
+                parts.append(read_posts(str(path), path.read_bytes(), language, tasks, "text"))
+            elif path.is_file() and not _is_hidden(path) and path.suffix not in (".md", ".dvc"):
+                raise UserError(f'{path} is not a .csv or .tsv file; save it as "CSV UTF-8"')
     if not parts:
         empty = pd.DataFrame(columns=["id", "language", "text"], dtype="str")
         return empty.assign(**{column: np.float32() for column in tasks.columns})
     posts = pd.concat(parts, ignore_index=True)
-    refuse_repeated_ids(posts, f"{folder / split}")
+    _refuse_repeated_ids(posts, f"{folder / split}")
     return posts
 
 
-def read_posts(name: str, content: bytes, language: str, tasks: Tasks, needs: str) -> pd.DataFrame:
+def read_posts(
+    name: str, content: bytes, language: str | None, tasks: Tasks, needs: str
+) -> pd.DataFrame:
     """One file that has the column `needs`. A `language` column overrules the given language."""
     table = read_table(name, content, [needs])
     if "id" in table:
@@ -54,18 +70,20 @@ def read_posts(name: str, content: bytes, language: str, tasks: Tasks, needs: st
     if "language" in table:
         languages = table["language"].str.strip().str.lower()
         _refuse(name, languages, ~languages.str.fullmatch("[a-z][a-z0-9_-]*"), "is not a code")
-    elif re.fullmatch("[A-Za-z][A-Za-z0-9_-]*", language):
-        languages = pd.Series(language.lower(), table.index, dtype="str")
+    elif language:
+        languages = pd.Series(language, table.index, dtype="str")
     else:
-        raise UserError(f'{name}: name the file after its language, or add a "language" column')
+        raise UserError(
+            f'{name}: name it after its language, as in en.csv, or add a "language" column'
+        )
     posts = pd.DataFrame({"id": ids, "language": languages, "text": table.get("text", "")})
     for task in tasks:
         posts[task.columns] = _labels(name, table, task)
-    refuse_repeated_ids(posts, name)
+    _refuse_repeated_ids(posts, name)
     return posts
 
 
-def refuse_repeated_ids(posts: pd.DataFrame, name: str) -> None:
+def _refuse_repeated_ids(posts: pd.DataFrame, name: str) -> None:
     repeated = posts["id"][posts.duplicated(["language", "id"])]
     if len(repeated):
         raise UserError(f'{name}: the id "{repeated.iloc[0]}" stands twice; ids must be unique')
@@ -94,7 +112,7 @@ def _decode(name: str, cells: pd.Series, values: dict[str, int], allowed: str) -
     decoded = typed.map(values)
     advice = f"is not a label; use {allowed}, or leave it empty for unknown"
     _refuse(name, cells, decoded.isna() & (typed != ""), advice)
-    return decoded.to_numpy(np.float32)
+    return np.asarray(decoded, np.float32)
 
 
 def _refuse(name: str, cells: pd.Series, wrong: pd.Series, why: str) -> None:

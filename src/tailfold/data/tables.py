@@ -48,7 +48,28 @@ def read_table(name: str, content: bytes, required: Collection[str]) -> pd.DataF
             f"{name}, row {number + 1}: a quote is not closed or not doubled, "
             f"or a cell is over {MAX_CELL:,} characters ({error})"
         ) from None
+    _refuse_merged_rows(name, rows, separator)
     return pd.DataFrame(list(rows.values()), list(rows), header[:last_named], dtype="str")
+
+
+def _refuse_merged_rows(name: str, rows: dict[int, list[str]], separator: str) -> None:
+    """Two stray quotes make one valid cell of all the rows between them.
+
+    Such a cell gives itself away: its first line ends, and its last line begins, as a row does,
+    with values that those columns have elsewhere.
+    """
+    broken = [(n, at) for n, row in rows.items() for at, cell in enumerate(row) if "\n" in cell]
+    seen = [set(column) - {""} for column in zip(*rows.values(), strict=True)] if broken else []
+    for number, at in broken:
+        lines, after = rows[number][at].splitlines(), len(seen) - at - 1
+        first, last = lines[0].split(separator), lines[-1].split(separator)
+        whole_rows = len(lines) > 1 and len(first) > after and len(last) > at
+        others = [*last[:at], "", *first[len(first) - after :]]
+        if whole_rows and any(cell in column for cell, column in zip(others, seen, strict=True)):
+            raise UserError(
+                f"{name}, row {number}: a stray quote joins this row to those below it; "
+                "put the text in quotes, and double the quotes inside it"
+            )
 
 
 def _find_header(

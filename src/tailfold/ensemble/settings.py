@@ -2,12 +2,14 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from tailfold.params import Settings, Share
 
 
 class Ensemble(Settings):
     gate: Literal["hard", "soft"] = "hard"
-    thresholds: dict[str, Share] = {}
+    thresholds: dict[str, Share] = Field(default_factory=dict)
     forced_argmax: bool = True
 
 

@@ -7,6 +7,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 import pandas as pd
 
+from tailfold.data.languages import language_in
 from tailfold.data.reading import UNDETERMINED, is_table, read_posts
 from tailfold.errors import UserError
 from tailfold.tasks import Task, Tasks
@@ -31,10 +32,9 @@ def read_labels(path: Path, tasks: Tasks) -> pd.DataFrame:
     """All labels in a file, zip or folder, with a row per post, however the files divide them."""
     parts = []
     for name, content in _tables(path):
-        language = PurePath(name).stem.lower().removeprefix("pred_")
-        # A lone file's name, such as gold.csv, says nothing of its language.
-        lone = name == str(path) and language == path.stem.lower() and len(language) > 3
-        parts.append(read_posts(name, content, UNDETERMINED if lone else language, tasks, "id"))
+        stem = PurePath(name).stem.lower()
+        language = stem.removeprefix("pred_") if stem.startswith("pred_") else language_in(stem)
+        parts.append(read_posts(name, content, language or UNDETERMINED, tasks, "id"))
     if not parts:
         raise UserError(f"{path} holds no .csv file")
     posts = pd.concat(parts).groupby(["language", "id"], sort=False)[tasks.columns]
@@ -50,7 +50,11 @@ def align(
     gold: pd.DataFrame, said: pd.DataFrame, tasks: Tasks
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both in the same order. A task that is not attempted in a language is not scored there."""
-    key = ["id"] if gold["id"].is_unique and said["id"].is_unique else ["language", "id"]
+    key = ["language", "id"]
+    if any((posts["language"] == UNDETERMINED).any() for posts in (gold, said)):
+        key = ["id"]
+        if not (gold["id"].is_unique and said["id"].is_unique):
+            raise UserError('ids repeat across languages, so every file needs a "language" column')
     said = gold[key].merge(said[[*key, *tasks.columns]], on=key, how="left")
     gold = gold.copy()
     for task in tasks:
@@ -67,7 +71,7 @@ def align(
             )
     if gold[tasks.columns].isna().all(axis=None):
         raise UserError(
-            "the gold and predicted files share no id with a label of params.yaml's tasks"
+            "the gold and predicted files share no id that has the same language, and labels of the tasks"
         )
     return gold, said
 

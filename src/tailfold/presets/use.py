@@ -45,15 +45,15 @@ def _sections(path: Path) -> dict[str, str]:
     """
     text = path.read_text("utf-8-sig")
     lines = text.split("\n")
-    document = YAML().load(text) or {}
+    document = YAML().load(text)
     starts = {}
-    for key in document:
+    for key in document or []:
         start = document.lc.key(key)[0]
         while start and lines[start - 1].startswith("#"):
             start -= 1
         starts[key] = start
     # Comments that stand apart belong to no section, so a preset never replaces them.
-    sections = {}
+    sections: dict[str, str] = {}
     edges = [0, *starts.values(), len(lines)]
     for key, (start, end) in zip(["#", *starts], pairwise(edges), strict=True):
         block = "\n".join(lines[start:end]).strip("\n")

@@ -45,7 +45,8 @@ def main(params: Params) -> None:
     store.write(store.METRICS / "rows.csv", _row_counts(params, final))
     _plot(languages, labels)
     _submit(final, train, tasks, params.get("submission", Submission))
-    _show(scores)
+    (store.METRICS / "summary.txt").write_bytes(_summary(scores).encode())
+    print(_summary(scores))
 
 
 def _tables(
@@ -102,8 +103,6 @@ def _submit(final: store.Round, train: pd.DataFrame, tasks: Tasks, names: Submis
                 write_submission(path, asked, task)
 
 
-def _show(scores: dict[str, dict[str, Any]]) -> None:
-    rows = {
-        (split, task): row for split, by_task in scores.items() for task, row in by_task.items()
-    }
-    print(pd.DataFrame.from_dict(rows, orient="index").to_string(na_rep=""))
+def _summary(scores: dict[str, dict[str, Any]]) -> str:
+    rows = {(split, task): row for split, tasks in scores.items() for task, row in tasks.items()}
+    return f"{pd.DataFrame.from_dict(rows, orient='index').to_string(na_rep='')}\n"

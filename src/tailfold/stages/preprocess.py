@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tailfold.data.posts import cleaned, fill_from_gates, for_training
-from tailfold.data.reading import SPLITS, read_split
+from tailfold.data.reading import SPLITS, read_split, unread
 from tailfold.data.settings import Cleaning, Data
 from tailfold.errors import UserError
 from tailfold.params import Params
@@ -15,6 +15,8 @@ def main(params: Params) -> None:
     tasks = Tasks.of(params)
     folder = Path(params.get("data", Data).path)
     steps = params.get("preprocess", Cleaning)
+    if others := unread(folder):
+        print(f"{folder}: not read, since they are named after no split: {', '.join(others)}")
     raw = {split: read_split(folder, split, tasks) for split in SPLITS}
     if raw["train"].empty:
         raise UserError(f"{folder} has no posts in train.csv or in train/LANGUAGE.csv")

@@ -45,11 +45,12 @@ class Tokens:
         return [batches[place] for place in rng.permutation(len(batches))]
 
     def by_length(self, rows: np.ndarray, budget: int) -> list[np.ndarray]:
-        """Prediction batches of about `budget` tokens, longest first."""
-        rows = rows[np.argsort(-self.lengths[rows], kind="stable")]
+        """Prediction batches of up to `budget` tokens, with no padding at all.
+
+        ConvBERT's convolutions see padding through the mask, so a post's neighbours would matter.
+        """
         batches = []
-        while len(rows):
-            size = max(1, budget // self.lengths[rows[0]])
-            batches.append(rows[:size])
-            rows = rows[size:]
+        for length in np.unique(self.lengths[rows])[::-1]:
+            equal, size = rows[self.lengths[rows] == length], max(1, budget // length)
+            batches += [equal[start : start + size] for start in range(0, len(equal), size)]
         return batches

@@ -94,8 +94,8 @@ class _Epoch:
         encoder = [weight for weight in network.encoder.parameters() if weight.requires_grad]
         head = [*network.pool.parameters(), *network.head.parameters()]
         self.weights = encoder + head
-        groups = [{"params": encoder}, {"params": head, "lr": settings.head_learning_rate}]
-        self.optimizer = torch.optim.AdamW(groups, lr=settings.learning_rate, fused=True)
+        self.optimizer = torch.optim.AdamW(encoder, lr=settings.learning_rate, fused=True)
+        self.optimizer.add_param_group({"params": head, "lr": settings.head_learning_rate})
         steps = settings.epochs * -(-len(rows) // settings.batch_size)
         linear = settings.schedule == "linear"
         self.schedule = LambdaLR(self.optimizer, lambda step: _rate(step, steps) if linear else 1)

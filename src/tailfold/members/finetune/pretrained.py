@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import torch
 from transformers import AutoModel, AutoTokenizer
-from transformers.utils import cached_file, logging
+from transformers.utils import logging
+from transformers.utils.hub import cached_file
 
 from tailfold.errors import UserError
 

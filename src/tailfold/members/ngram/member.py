@@ -75,7 +75,7 @@ def _languages_to_use(
     posts: pd.DataFrame, models: dict[str, LanguageModel], longest: int
 ) -> np.ndarray:
     """A post in a language that train lacks goes to the model that knows most of its n-grams."""
-    languages = posts["language"].to_numpy(object, copy=True)
+    languages = np.array(posts["language"], object)
     for chunk in _chunks(np.flatnonzero(~posts["language"].isin(models))):
         counts = count_ngrams(posts["text"].iloc[chunk].tolist(), longest)
         known = [np.diff(tfidf(counts, m.vocabulary, m.idf).indptr) for m in models.values()]

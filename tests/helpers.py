@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tailfold.tasks import Tasks, TaskSettings
+
+ROOT = Path(__file__).parents[1]
+SAMPLE = ROOT / "data/sample"
+NAN = np.nan
+
+# One task of each kind.
+TOY = Tasks(
+    {
+        "bad": TaskSettings(kind="binary", labels=["bad"]),
+        "colour": TaskSettings(kind="multilabel", labels=["red", "blue"], gate="bad"),
+        "pet": TaskSettings(kind="multiclass", column="pet", labels=["cat", "dog", "fox"]),
+    }
+)
+
+
+def toy_frame(labels, **columns):
+    """Posts with the given rows of labels, each its own duplicate group."""
+    names = [f"post{n}" for n in range(len(labels))]
+    defaults = {"id": names, "language": "eng", "text": names, "group": names, "real": True}
+    frame = pd.DataFrame(defaults | columns)
+    frame[TOY.columns] = np.array(labels, np.float32)
+    return frame
+
+
+def toy_posts(count, seed=0, language="eng"):
+    """Posts that name their own labels, among random digits."""
+    rng = np.random.default_rng(seed)
+    bad = rng.random(count) < 0.5
+    red, blue = (bad & (rng.random(count) < 0.5) for _ in range(2))
+    labels = np.column_stack([bad, red, blue, np.eye(3)[rng.integers(3, size=count)]])
+    words = np.array([label for task in TOY for label in task.labels])
+    texts = [
+        " ".join(rng.permutation([*words[row == 1], *rng.integers(10, size=rng.integers(1, 6))]))
+        for row in labels
+    ]
+    return toy_frame(labels, text=texts, language=language)

@@ -1,0 +1,85 @@
+import unicodedata
+
+import emoji
+import ftfy
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tailfold.data.cleaning import clean
+from tailfold.data.posts import cleaned
+from tailfold.data.reading import read_split
+from tailfold.data.settings import Cleaning
+
+NOTHING = Cleaning(**dict.fromkeys(Cleaning.model_fields, False))
+MESSY = "RT @ana:  cafÃ©\n👍 https://example.org/a?b=1."
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("eng", MESSY, "[retweet] [user]: café thumbs up [link]."),
+        ("tur", "@USER harika👍 @URL", "[Kullanıcı] harika baş parmak yukarıda [Bağlantı]"),
+        ("tr", "@Müller_7 [URL]", "[Kullanıcı] [Bağlantı]"),
+        ("arb", "@USER شكرا 🌹", "[مستخدم] شكرا وردة"),
+        ("zho", "@bob你好https://example.org/x再见", "[用户]你好[链接]再见"),
+        ("hin", "@USER नमस्ते 👍", "[उपयोगकर्ता] नमस्ते thumbs up"),
+        ("xyz", "@USER &amp; www.example.org", "[user] & [link]"),
+    ],
+)
+def test_placeholders_and_emoji_are_in_the_posts_language(language, text, expected):
+    assert clean(text, language, Cleaning()) == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("fas", "نمی\u200cخواهم کتاب\u200cها"),
+        ("hin", "क्\u200dष और क्\u200cष"),
+        ("ben", "র\u200d্যাব"),
+        ("zho", "真的吗？！（是的），“好”"),
+        ("khm", "សួស្តី\u200bពិភពលោក"),
+        ("amh", "ሰላም፡ነው።"),
+        ("spa", "¡Hola a tod@s y niñ@s! ana@example.org"),
+        ("eng", "RT is a broadcaster, awww.so cute"),
+    ],
+)
+def test_correct_spelling_is_left_alone(language, text):
+    assert clean(text, language, Cleaning()) == text
+
+
+@pytest.mark.parametrize(
+    ("step", "before", "after"),
+    [
+        ("ftfy", "cafÃ©", "café"),
+        ("whitespace", "  cafÃ©\n", " cafÃ© "),
+        ("mentions", "@ana", "[user]"),
+        ("links", "https://example.org/a?b=1", "[link]"),
+        ("retweets", "RT", "[retweet]"),
+    ],
+)
+def test_each_step_is_a_setting(step, before, after):
+    only = NOTHING.model_copy(update={step: True})
+    assert clean(MESSY, "eng", only) == MESSY.replace(before, after)
+
+
+@given(st.text())
+def test_with_every_step_off_nothing_changes(text):
+    assert clean(text, "eng", NOTHING) == text
+
+
+def test_duplicates_ignore_case_and_what_cleaning_removes():
+    texts = ["@ali İYİ  KIZ", "@veli iyi kız", "iyi kız"]
+    groups = cleaned(pd.DataFrame({"text": texts, "language": "tur"}), Cleaning())["group"]
+    assert groups[0] == groups[1] != groups[2]
+
+
+def test_no_script_of_polar_loses_a_character(published, polar_tasks):
+    posts = read_split(published / "polar", "dev", polar_tasks)
+    posts = posts[[not emoji.emoji_count(t) and ftfy.fix_encoding(t) == t for t in posts["text"]]]
+    assert posts["language"].nunique() == 22
+    for before, after in zip(posts["text"], cleaned(posts, Cleaning())["text"], strict=True):
+        rest = iter(after)
+        kept = [c for c in unicodedata.normalize("NFC", before) if not (c.isascii() or c.isspace())]
+        assert all(character in rest for character in kept if character != "\ufeff"), before

@@ -1,0 +1,121 @@
+"""What every kind of member promises."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import TOY, toy_posts
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import roc_auc_score
+
+from tailfold.errors import UserError
+from tailfold.members import kinds
+from tailfold.members.ngram.features import count_ngrams, fit_vocabulary, tfidf
+from tailfold.members.settings import Finetune, Ngram
+from tailfold.members.training_set import TrainingSet
+
+POSTS, NEW = toy_posts(240), toy_posts(60, seed=1)
+
+
+@pytest.fixture(scope="module", params=["ngram", "finetune"])
+def settings(request, tiny_model):
+    if request.param == "ngram":
+        return Ngram(kind="ngram", folds=2)
+    quick = {"folds": 2, "epochs": 20, "patience": None, "learning_rate": 5e-3}
+    return Finetune(kind="finetune", model=tiny_model, train_embeddings=True, **quick)
+
+
+def train(settings, posts, folder):
+    data = TrainingSet.of(posts, TOY, settings.folds, 0)
+    return kinds.train(settings, data, folder).probabilities
+
+
+def predict(folder, posts):
+    return kinds.predict(folder, TOY, {"split": posts})["split"].probabilities
+
+
+@pytest.fixture(scope="module")
+def trained(settings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("member")
+    return folder, train(settings, POSTS, folder)
+
+
+def test_it_learns_every_kind_of_task(trained):
+    folder, oof = trained
+    for posts, probabilities in [(POSTS, oof), (NEW, predict(folder, NEW))]:
+        for place, column in enumerate(TOY.columns):
+            rows = posts["bad:bad"] == 1 if column.startswith("colour") else posts["real"]
+            assert roc_auc_score(posts[column][rows], probabilities[rows, place]) > 0.9
+        np.testing.assert_allclose(probabilities[:, 3:].sum(axis=1), 1, rtol=1e-2)
+
+
+def test_a_prediction_does_not_depend_on_the_posts_beside_it(trained):
+    folder, _ = trained
+    np.testing.assert_allclose(predict(folder, NEW[5:8]), predict(folder, NEW)[5:8], atol=0.02)
+
+
+def test_it_scores_an_unseen_language_an_empty_text_and_an_empty_split(trained):
+    folder, _ = trained
+    np.testing.assert_equal(predict(folder, NEW.assign(language="new")), predict(folder, NEW))
+    assert np.isfinite(predict(folder, NEW[:1].assign(text=""))).all()
+    assert predict(folder, NEW[:0]).shape == (0, 6)
+
+
+def test_it_stores_the_same_bytes_each_time_and_no_pickle(settings, trained, tmp_path):
+    train(settings, POSTS, tmp_path)
+    assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
+    for path in tmp_path.iterdir():
+        assert path.read_bytes() == (trained[0] / path.name).read_bytes()
+
+
+def test_a_held_out_posts_labels_never_reach_its_own_prediction(settings, tmp_path):
+    settings = settings.model_copy(update={"epochs": 3, "patience": 1})
+    data = TrainingSet.of(POSTS, TOY, 2, 0)
+    before = kinds.train(settings, data, tmp_path / "a").probabilities
+    held_out = data.held_out(0)
+    data.targets[held_out] = data.targets[held_out][::-1]
+    after = kinds.train(settings, data, tmp_path / "b").probabilities
+    np.testing.assert_equal(after[held_out], before[held_out])
+    assert not np.allclose(after[~held_out], before[~held_out])
+
+
+def test_a_newer_format_is_refused(trained, tmp_path):
+    manifest = json.loads((trained[0] / "member.json").read_text())
+    (tmp_path / "member.json").write_text(json.dumps(manifest | {"format": 2}))
+    with pytest.raises(UserError, match="newer tailfold"):
+        predict(tmp_path, NEW)
+
+
+def test_specialists_learn_from_gate_positive_posts_only():
+    targets = TrainingSet.of(POSTS, TOY, 2, 0).targets
+    np.testing.assert_equal(np.isfinite(targets[:, 1]), (POSTS["bad:bad"] == 1).to_numpy())
+    assert np.isfinite(targets[:, [0, 3]]).all()
+
+
+def test_ngram_features_agree_with_scikit_learn(sample):
+    texts = sample["text"].tolist()
+    counts = count_ngrams(texts, 4)
+    ours = tfidf(counts, *fit_vocabulary(counts))
+    vectorizer = TfidfVectorizer(analyzer="char", ngram_range=(1, 4), min_df=2, sublinear_tf=True)
+    theirs = vectorizer.fit_transform([f" {text} " for text in texts])
+    assert ours.shape == theirs.shape
+    np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-5)
+
+
+def test_ngrams_keep_their_hashes_so_that_stored_models_still_work():
+    assert count_ngrams(["é"], 2).indices.tolist() == [
+        696098602,
+        1697034474,
+        2662679434,
+        4156424580,
+    ]
+
+
+def test_ngrams_cope_with_a_tiny_language_and_with_labels_that_it_lacks(tmp_path):
+    lone = toy_posts(1, language="ita").assign(group="lone", **{"colour:red": np.nan})
+    posts = pd.concat([POSTS.assign(**{"colour:blue": 0}), lone], ignore_index=True)
+    train(Ngram(kind="ngram", folds=3), posts, tmp_path)
+    english, italian = predict(tmp_path, NEW[:2].assign(language=["eng", "ita"]))
+    assert english[2] < 0.05
+    assert np.isfinite(italian[0]) and np.isnan(italian[1])
