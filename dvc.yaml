@@ -153,6 +153,7 @@ stages:
         - build/posts/train.parquet
         - build/synthetic.parquet
         - src/tailfold/members/${item.kind}
+        - src/tailfold/members/encoder
         - src/tailfold/stages/train.py
         - src/tailfold/data/folds.py
         - src/tailfold/evaluation/f1.py
@@ -178,6 +179,7 @@ stages:
         - build/posts/test.parquet
         - build/posts/unlabeled.parquet
         - src/tailfold/members/${item.kind}
+        - src/tailfold/members/encoder
         - src/tailfold/stages/predict.py
         - src/tailfold/data/folds.py
         - src/tailfold/members/kinds.py
@@ -236,6 +238,7 @@ stages:
         - build/synthetic.parquet
         - build/pseudo.parquet
         - src/tailfold/members/${item.kind}
+        - src/tailfold/members/encoder
         - src/tailfold/stages/train.py
         - src/tailfold/data/folds.py
         - src/tailfold/evaluation/f1.py
@@ -261,6 +264,7 @@ stages:
         - build/posts/test.parquet
         - build/posts/unlabeled.parquet
         - src/tailfold/members/${item.kind}
+        - src/tailfold/members/encoder
         - src/tailfold/stages/predict.py
         - src/tailfold/data/folds.py
         - src/tailfold/members/kinds.py

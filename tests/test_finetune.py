@@ -11,12 +11,12 @@ from transformers import AutoConfig, AutoModel
 
 from tailfold.errors import UserError
 from tailfold.members import kinds
+from tailfold.members.encoder.batching import Tokens
+from tailfold.members.encoder.hardware import Hardware
+from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.finetune import fitting, member
-from tailfold.members.finetune.batching import Tokens
-from tailfold.members.finetune.hardware import Hardware
 from tailfold.members.finetune.losses import TaskLoss
 from tailfold.members.finetune.network import Network
-from tailfold.members.finetune.pretrained import Pretrained
 from tailfold.members.settings import Finetune
 from tailfold.members.training_set import TrainingSet
 

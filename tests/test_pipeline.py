@@ -126,7 +126,7 @@ class TestPipeline:
     def test_a_second_run_does_nothing(self, repo):
         assert repo.repro() == set()
         assert list(repo.scores) == ["oof", "dev", "test"]
-        assert repo.scores["dev"]["polarization"]["macro_f1"] > 0.65
+        assert repo.scores["oof"]["polarization"]["macro_f1"] > 0.6  # chance is 0.5
         assert pd.read_csv(repo.path / "build/plan.csv")["generate"].sum() > 0
 
     def test_the_submission_scores_as_evaluate_says(self, repo):

@@ -70,9 +70,7 @@ def align(
                 f'such as the id "{gold["id"][lacking].iloc[0]}"'
             )
     if gold[tasks.columns].isna().all(axis=None):
-        raise UserError(
-            "the gold and predicted files share no id that has the same language, and labels of the tasks"
-        )
+        raise UserError("the gold and predicted files share no post with labels of the same task")
     return gold, said
 
 

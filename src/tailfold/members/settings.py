@@ -1,8 +1,8 @@
 """The `members` section of params.yaml."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tailfold.params import Count, Name, Positive, Settings
 
@@ -35,6 +35,15 @@ class Finetune(Settings):
     focal_gamma: float = Field(2.0, ge=0, le=10)
     top_layers: Count | None = None
     train_embeddings: bool = False
+    int8: bool = False
+
+    @model_validator(mode="after")
+    def _int8_has_layers(self) -> Self:
+        if self.int8 and (self.top_layers is None or self.train_embeddings):
+            raise ValueError(
+                "int8 is for frozen layers: it needs top_layers, and no train_embeddings"
+            )
+        return self
 
 
 Member = Annotated[Ngram | Finetune, Field(discriminator="kind")]

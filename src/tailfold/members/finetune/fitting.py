@@ -7,8 +7,8 @@ from torch.optim.lr_scheduler import LambdaLR
 from tailfold.data.folds import assign_folds
 from tailfold.errors import UserError
 from tailfold.evaluation.f1 import macro_f1
-from tailfold.members.finetune.batching import Tokens
-from tailfold.members.finetune.hardware import Hardware
+from tailfold.members.encoder.batching import Tokens
+from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.finetune.losses import TaskLoss
 from tailfold.members.finetune.network import Network
 from tailfold.members.settings import Finetune

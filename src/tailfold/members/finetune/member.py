@@ -11,11 +11,11 @@ from safetensors.torch import load_file, save_file
 
 from tailfold.errors import UserError
 from tailfold.files import atomic
-from tailfold.members.finetune.batching import Tokens
+from tailfold.members.encoder.batching import Tokens
+from tailfold.members.encoder.hardware import Hardware
+from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.finetune.fitting import fit_fold
-from tailfold.members.finetune.hardware import Hardware
 from tailfold.members.finetune.network import Network
-from tailfold.members.finetune.pretrained import Pretrained
 from tailfold.members.settings import Finetune
 from tailfold.members.stored import Manifest, Scored
 from tailfold.members.training_set import TrainingSet

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from tailfold.errors import UserError
-from tailfold.members.finetune.batching import Tokens
-from tailfold.members.finetune.hardware import Hardware
+from tailfold.members.encoder.batching import Tokens
+from tailfold.members.encoder.hardware import Hardware
+from tailfold.members.encoder.int8 import quantize
+from tailfold.members.encoder.pretrained import layer_stack
 from tailfold.members.finetune.pooling import Pool
 from tailfold.members.settings import Finetune
 from tailfold.progress import progress
@@ -78,11 +80,10 @@ def _freeze(encoder: Any, settings: Finetune) -> list[nn.Module]:
     fixed: list[nn.Module] = []
     encoder.requires_grad_(settings.top_layers is None)
     if settings.top_layers is not None:
-        depth = encoder.config.num_hidden_layers
-        stacks = [m for m in encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == depth]
-        if not stacks:
-            raise UserError(f"{settings.model} has no stack of layers; set top_layers to null")
-        stacks[0][-settings.top_layers :].requires_grad_(True)
-        fixed = list(stacks[0][: -settings.top_layers])
+        stack = layer_stack(encoder)
+        stack[-settings.top_layers :].requires_grad_(True)
+        fixed = list(stack[: -settings.top_layers])
+        if settings.int8 and Hardware.best().has_int8:
+            quantize(stack[: -settings.top_layers])
     encoder.get_input_embeddings().requires_grad_(settings.train_embeddings)
     return fixed

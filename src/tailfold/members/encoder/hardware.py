@@ -21,6 +21,10 @@ class Hardware:
         native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
         return cls(torch.device("cpu"), torch.bfloat16 if native else torch.float32)
 
+    @property
+    def has_int8(self) -> bool:
+        return self.device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
+
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 

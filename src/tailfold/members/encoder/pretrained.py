@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from torch import nn
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 from transformers.utils.hub import cached_file
@@ -37,6 +38,18 @@ class Pretrained:
                 f"({str(error).splitlines()[0]})"
             ) from None
         return cls(encoder, tokenizer, revision)
+
+
+def layer_stack(encoder: Any) -> nn.ModuleList:
+    """The encoder's layers, wherever its architecture keeps them."""
+    depth = encoder.config.num_hidden_layers
+    for module in encoder.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == depth:
+            return module
+    raise UserError(
+        f"{encoder.name_or_path} has no stack of layers to choose from; "
+        "use it as a finetune member, with top_layers set to null"
+    )
 
 
 def _checksum(folder: Path, expected: str | None) -> str:
