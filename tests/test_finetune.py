@@ -13,7 +13,9 @@ from tailfold.errors import UserError
 from tailfold.members import kinds
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
-from tailfold.members.encoder.pretrained import Pretrained
+from tailfold.members.encoder.inference import infer
+from tailfold.members.encoder.int8 import quantize
+from tailfold.members.encoder.pretrained import Pretrained, layer_stack
 from tailfold.members.finetune import fitting, member
 from tailfold.members.finetune.losses import TaskLoss
 from tailfold.members.finetune.network import Network
@@ -196,3 +198,19 @@ def test_half_precision_learns_and_agrees_with_fp32(settings, tmp_path, monkeypa
     full = kinds.predict(tmp_path, TOY, {"dev": POSTS})["dev"].probabilities
     assert ((half[:, 0] > 0.5) == POSTS["bad:bad"]).mean() > 0.9
     np.testing.assert_allclose(half, full, atol=0.02)
+
+
+@pytest.mark.skipif(not CPU.has_int8, reason="needs AVX2")
+def test_int8_stays_close_to_fp32_and_keeps_posts_apart(pretrained, tokens):
+    def states(rows):
+        def first_token(ids, mask):
+            return pretrained.encoder(input_ids=ids, attention_mask=mask).last_hidden_state[:, 0]
+
+        return infer(first_token, tokens, rows, CPU, lambda _: None)
+
+    rows = np.arange(len(POSTS))
+    exact = states(rows)
+    quantize(layer_stack(pretrained.encoder))
+    rough = states(rows)
+    assert 0 < (rough - exact).abs().max() < 0.01
+    torch.testing.assert_close(states(rows[5:6])[0], rough[5], atol=1e-5, rtol=0)

@@ -91,5 +91,5 @@ def test_missing_and_doubled_predictions_are_refused(submitted, tmp_path):
 
 def test_one_languages_predictions_never_stand_in_for_anothers(submitted):
     english, turkish = submitted[:20], submitted[20:]
-    with pytest.raises(UserError, match="share no id"):
+    with pytest.raises(UserError, match="share no post"):
         align(english, turkish, TOY)

@@ -1,5 +1,7 @@
 """Matrix products in 8-bit integers, for layers that are not trained."""
 
+import threading
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,8 @@ from torch import Tensor, nn
 _WEIGHT_RANGE = 63
 _INPUT_RANGE = 127
 _ZERO = 128
+
+_last = threading.local()
 
 
 def quantize(module: nn.Module) -> None:
@@ -24,6 +28,7 @@ class Int8Linear(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
+        self.in_features, self.out_features = linear.in_features, linear.out_features
         weight = linear.weight.detach()
         self._scale = _largest(weight)[:, 0] / _WEIGHT_RANGE
         whole = (weight / self._scale[:, None]).round().to(torch.int8)
@@ -32,16 +37,25 @@ class Int8Linear(nn.Module):
         self._bias = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach()
 
     def forward(self, states: Tensor) -> Tensor:
-        scale = _largest(states).float() / _INPUT_RANGE
-        # The conversion truncates, so half is added to round.
-        whole = torch.addcmul(torch.tensor(_ZERO + 0.5), states, scale.reciprocal())
-        whole = whole.to(torch.uint8)
+        whole, scale = _as_bytes(states)
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
             *(whole, 1.0, _ZERO),
             *(self._packed, self._scale, self._zeros, None),
             *(1.0, 0, torch.float32, "none", [], ""),
         )
         return torch.addcmul(self._bias, product, scale, out=product)
+
+
+def _as_bytes(states: Tensor) -> tuple[Tensor, Tensor]:
+    """Query, key and value read the same states, which are therefore converted once."""
+    if getattr(_last, "states", None) is not states or _last.version != states._version:
+        scale = _largest(states).float() / _INPUT_RANGE
+        # Through signed bytes, since the direct conversion is six times slower.
+        signed = (states * scale.reciprocal()).round_().to(torch.int8)
+        _last.result = signed.view(torch.uint8).bitwise_xor_(_ZERO), scale
+        _last.states, _last.version = states, states._version
+    result: tuple[Tensor, Tensor] = _last.result
+    return result
 
 
 def _largest(values: Tensor) -> Tensor:

@@ -9,15 +9,13 @@ from torch import Tensor, nn
 from tailfold.errors import UserError
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
+from tailfold.members.encoder.inference import infer
 from tailfold.members.encoder.int8 import quantize
 from tailfold.members.encoder.pretrained import layer_stack
 from tailfold.members.finetune.pooling import Pool
 from tailfold.members.settings import Finetune
 from tailfold.progress import progress
 from tailfold.tasks import Tasks
-
-# Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
-_PREDICTION_TOKENS = {"cpu": 1024, "cuda": 16384}
 
 
 class Network(nn.Module):
@@ -55,24 +53,27 @@ class Network(nn.Module):
             raise UserError("the stored weights do not fit the pretrained model; train it again")
         self.load_state_dict(weights, strict=False)
 
-    @torch.no_grad()
     def probabilities(
         self, tokens: Tokens, rows: np.ndarray, hardware: Hardware, title: str
     ) -> np.ndarray:
         """A row for each of `rows`, which are in rising order."""
+        if not len(rows):
+            return np.empty((0, len(self.tasks.columns)), np.float32)
         self.eval()
-        logits = torch.empty(len(rows), len(self.tasks.columns), device=hardware.device)
-        with progress(title, len(rows)) as bar, hardware.autocast():
-            for batch in tokens.by_length(rows, _PREDICTION_TOKENS[hardware.device.type]):
-                logits[np.searchsorted(rows, batch)] = self(*tokens.batch(batch, hardware.device))
-                bar.update(len(batch))
+
+        def run(ids: Tensor, mask: Tensor) -> Tensor:
+            with hardware.autocast():
+                return self.forward(ids, mask)
+
+        with progress(title, len(rows)) as bar:
+            logits = infer(run, tokens, rows, hardware, bar.update)
         parts = [
             logits[:, self.tasks.span(task)].softmax(1)
             if task.kind == "multiclass"
             else logits[:, self.tasks.span(task)].sigmoid()
             for task in self.tasks
         ]
-        return torch.cat(parts, dim=1).cpu().numpy()
+        return torch.cat(parts, dim=1).numpy()
 
 
 def _freeze(encoder: Any, settings: Finetune) -> list[nn.Module]:
