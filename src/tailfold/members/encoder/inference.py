@@ -1,0 +1,46 @@
+"""Running a model over posts, without gradients."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tailfold.members.encoder.batching import Tokens
+from tailfold.members.encoder.hardware import Hardware
+
+# Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
+_BATCH_TOKENS = {"cpu": 768, "cuda": 16384}
+_MOST_WORKERS = 16  # more would queue for Python's interpreter lock
+
+
+def infer(
+    model: Callable[[Tensor, Tensor], Tensor],
+    tokens: Tokens,
+    rows: np.ndarray,
+    hardware: Hardware,
+    done: Callable[[int], object],
+) -> Tensor:
+    """The output of `model(ids, mask)` for each of `rows`, which are in rising order.
+
+    On a CPU each core takes whole batches, which is half as fast again as sharing each product.
+    """
+    batches = tokens.by_length(rows, _BATCH_TOKENS[hardware.device.type])
+
+    def run(batch: np.ndarray) -> Tensor:
+        with torch.no_grad():
+            return model(*tokens.batch(batch, hardware.device))
+
+    threads = torch.get_num_threads()
+    workers = min(threads, _MOST_WORKERS) if hardware.device.type == "cpu" else 1
+    outputs = []
+    pool = ThreadPoolExecutor(workers, "infer", torch.set_num_threads, (threads // workers,))
+    try:
+        for output in pool.map(run, batches):
+            outputs.append(output)
+            done(len(output))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+    return torch.cat(outputs)[np.argsort(np.concatenate(batches))].cpu()
