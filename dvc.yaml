@@ -14,9 +14,11 @@ stages:
       - src/tailfold/members/settings.py
       - src/tailfold/params.py
       - src/tailfold/schema.py
+      - src/tailfold/stages/store.py
       - src/tailfold/tasks.py
     outs:
       - build/checked
+      - build/encoders
 
   preprocess:
     desc: Read and clean the posts, and mark duplicates.
@@ -71,6 +73,9 @@ stages:
       - src/tailfold/data/folds.py
       - src/tailfold/ensemble/decision.py
       - src/tailfold/ensemble/settings.py
+      - src/tailfold/ensemble/stacking.py
+      - src/tailfold/ensemble/thresholds.py
+      - src/tailfold/ensemble/voting.py
       - src/tailfold/evaluation/f1.py
       - src/tailfold/evaluation/scores.py
       - src/tailfold/members/ngram
@@ -86,52 +91,58 @@ stages:
   plan:
     desc: Plan synthetic posts for labels that are both rare and missed.
     cmd: python src/run_stage.py plan
-    params: [tasks, augment.plan]
+    params: [seed, tasks, definitions, augment.plan, augment.paraphrase.enabled, augment.translate]
     deps:
+      - prompts.yaml
+      - src/tailfold/presets/languages.yaml
       - build/posts/train.parquet
       - ${augment.plan.scores}
       - src/tailfold/stages/plan.py
+      - src/tailfold/augment/jobs.py
       - src/tailfold/augment/plan.py
+      - src/tailfold/augment/prompts.py
       - src/tailfold/augment/settings.py
       - src/tailfold/data/imbalance.py
+      - src/tailfold/data/languages.py
       - src/tailfold/data/tables.py
       - src/tailfold/params.py
       - src/tailfold/stages/store.py
       - src/tailfold/tasks.py
     outs:
       - build/plan.csv
+      - build/requests.csv
 
   generate:
-    desc: Ask an LLM for the planned rewrites, if an endpoint is named.
+    desc: Ask an LLM for the planned rewrites and translations, if an endpoint is named.
     cmd: python src/run_stage.py generate
-    params: [seed, tasks, augment.paraphrase, definitions, augment.llm.base_url, augment.llm.model]
+    params:
+      - seed
+      - tasks
+      - definitions
+      - preprocess
+      - augment.paraphrase
+      - augment.translate
+      - augment.llm.base_url
+      - augment.llm.model
+      - augment.llm.max_requests
+      - augment.llm.attempts
+      - augment.llm.extra
     deps:
       - build/posts/train.parquet
       - build/plan.csv
-      - src/tailfold/augment/prompts.yaml
+      - build/requests.csv
+      - prompts.yaml
       - src/tailfold/presets/languages.yaml
       - src/tailfold/stages/generate.py
       - src/tailfold/augment/client.py
-      - src/tailfold/augment/prompts.py
-      - src/tailfold/augment/settings.py
-      - src/tailfold/data/languages.py
-      - src/tailfold/params.py
-      - src/tailfold/stages/store.py
-      - src/tailfold/tasks.py
-    outs:
-      - build/replies.parquet
-
-  filter:
-    desc: Turn usable replies into synthetic posts.
-    cmd: python src/run_stage.py filter
-    params: [tasks, preprocess]
-    deps:
-      - build/posts/train.parquet
-      - build/posts/dev.parquet
-      - build/replies.parquet
-      - src/tailfold/presets/languages.yaml
-      - src/tailfold/stages/filter.py
+      - src/tailfold/augment/endpoint.py
       - src/tailfold/augment/filters.py
+      - src/tailfold/augment/generation.py
+      - src/tailfold/augment/jobs.py
+      - src/tailfold/augment/prompts.py
+      - src/tailfold/augment/replies.py
+      - src/tailfold/augment/scripts.py
+      - src/tailfold/augment/settings.py
       - src/tailfold/data/cleaning.py
       - src/tailfold/data/languages.py
       - src/tailfold/data/posts.py
@@ -140,8 +151,74 @@ stages:
       - src/tailfold/stages/store.py
       - src/tailfold/tasks.py
     outs:
+      - build/replies.parquet
+
+  filter:
+    desc: Turn usable replies and imported files into synthetic posts.
+    cmd: python src/run_stage.py filter
+    params: [tasks, preprocess, augment.imported]
+    deps:
+      - build/posts/train.parquet
+      - build/posts/dev.parquet
+      - build/posts/test.parquet
+      - build/requests.csv
+      - build/replies.parquet
+      - imported
+      - src/tailfold/presets/languages.yaml
+      - src/tailfold/stages/filter.py
+      - src/tailfold/augment/filters.py
+      - src/tailfold/augment/importing.py
+      - src/tailfold/augment/jobs.py
+      - src/tailfold/augment/replies.py
+      - src/tailfold/augment/scripts.py
+      - src/tailfold/augment/settings.py
+      - src/tailfold/data/cleaning.py
+      - src/tailfold/data/languages.py
+      - src/tailfold/data/posts.py
+      - src/tailfold/data/reading.py
+      - src/tailfold/data/settings.py
+      - src/tailfold/data/tables.py
+      - src/tailfold/params.py
+      - src/tailfold/stages/store.py
+      - src/tailfold/tasks.py
+    outs:
       - build/synthetic.parquet
       - build/counts/filter.json
+      - metrics/augmentation.csv: {cache: false}
+
+  diagnose:
+    desc: Show how far the synthetic posts lie from the real ones.
+    cmd: python src/run_stage.py diagnose
+    params: [seed]
+    deps:
+      - build/posts/train.parquet
+      - build/synthetic.parquet
+      - src/tailfold/stages/diagnose.py
+      - src/tailfold/augment/likeness.py
+      - src/tailfold/params.py
+      - src/tailfold/stages/store.py
+      - src/tailfold/tasks.py
+    outs:
+      - metrics/synthetic: {cache: false}
+
+  embed:
+    foreach: ${members}
+    do:
+      desc: Run a frozen member's encoder over the posts that it has not yet seen.
+      cmd: python src/run_stage.py embed ${key}
+      deps:
+        - build/encoders/${key}.json
+        - build/posts
+        - build/synthetic.parquet
+        - src/tailfold/stages/embed.py
+        - src/tailfold/members/embeddings.py
+        - src/tailfold/members/encoder
+        - src/tailfold/members/settings.py
+        - src/tailfold/params.py
+        - src/tailfold/stages/store.py
+        - src/tailfold/tasks.py
+      outs:
+        - build/embeddings/${key}
 
   train:
     foreach: ${members}
@@ -152,11 +229,14 @@ stages:
       deps:
         - build/posts/train.parquet
         - build/synthetic.parquet
+        - build/embeddings/${key}/train.arrow
+        - build/embeddings/${key}/synthetic.arrow
         - src/tailfold/members/${item.kind}
-        - src/tailfold/members/encoder
         - src/tailfold/stages/train.py
         - src/tailfold/data/folds.py
         - src/tailfold/evaluation/f1.py
+        - src/tailfold/members/embeddings.py
+        - src/tailfold/members/encoder
         - src/tailfold/members/kinds.py
         - src/tailfold/members/settings.py
         - src/tailfold/members/stored.py
@@ -178,10 +258,14 @@ stages:
         - build/posts/dev.parquet
         - build/posts/test.parquet
         - build/posts/unlabeled.parquet
+        - build/embeddings/${key}/dev.arrow
+        - build/embeddings/${key}/test.arrow
+        - build/embeddings/${key}/unlabeled.arrow
         - src/tailfold/members/${item.kind}
-        - src/tailfold/members/encoder
         - src/tailfold/stages/predict.py
         - src/tailfold/data/folds.py
+        - src/tailfold/members/embeddings.py
+        - src/tailfold/members/encoder
         - src/tailfold/members/kinds.py
         - src/tailfold/members/settings.py
         - src/tailfold/members/stored.py
@@ -192,16 +276,41 @@ stages:
       outs:
         - build/round1/predictions/${key}
 
-  ensemble:
-    desc: Vote, and decide on labels.
-    cmd: python src/run_stage.py ensemble 1
-    params: [tasks, members, ensemble]
+  import_members:
+    desc: Read and check the probabilities of imported members.
+    cmd: python src/run_stage.py import_members
+    params: [tasks, members]
     deps:
+      - build/posts
+      - build/gold/dev.parquet
+      - imported
+      - src/tailfold/stages/import_members.py
+      - src/tailfold/data/languages.py
+      - src/tailfold/data/reading.py
+      - src/tailfold/data/tables.py
+      - src/tailfold/members/imported
+      - src/tailfold/members/settings.py
+      - src/tailfold/members/stored.py
+      - src/tailfold/params.py
+      - src/tailfold/stages/store.py
+      - src/tailfold/tasks.py
+    outs:
+      - build/imported
+
+  ensemble:
+    desc: Combine the members, and decide on labels.
+    cmd: python src/run_stage.py ensemble 1
+    params: [seed, tasks, members, ensemble]
+    deps:
+      - build/imported
       - build/posts/train.parquet
       - build/round1/predictions
       - src/tailfold/stages/ensemble.py
+      - src/tailfold/data/folds.py
       - src/tailfold/ensemble/decision.py
       - src/tailfold/ensemble/settings.py
+      - src/tailfold/ensemble/stacking.py
+      - src/tailfold/ensemble/thresholds.py
       - src/tailfold/ensemble/voting.py
       - src/tailfold/members/settings.py
       - src/tailfold/params.py
@@ -237,11 +346,15 @@ stages:
         - build/posts/train.parquet
         - build/synthetic.parquet
         - build/pseudo.parquet
+        - build/embeddings/${key}/train.arrow
+        - build/embeddings/${key}/synthetic.arrow
+        - build/embeddings/${key}/${pseudo_label.source}.arrow
         - src/tailfold/members/${item.kind}
-        - src/tailfold/members/encoder
         - src/tailfold/stages/train.py
         - src/tailfold/data/folds.py
         - src/tailfold/evaluation/f1.py
+        - src/tailfold/members/embeddings.py
+        - src/tailfold/members/encoder
         - src/tailfold/members/kinds.py
         - src/tailfold/members/settings.py
         - src/tailfold/members/stored.py
@@ -263,10 +376,14 @@ stages:
         - build/posts/dev.parquet
         - build/posts/test.parquet
         - build/posts/unlabeled.parquet
+        - build/embeddings/${key}/dev.arrow
+        - build/embeddings/${key}/test.arrow
+        - build/embeddings/${key}/unlabeled.arrow
         - src/tailfold/members/${item.kind}
-        - src/tailfold/members/encoder
         - src/tailfold/stages/predict.py
         - src/tailfold/data/folds.py
+        - src/tailfold/members/embeddings.py
+        - src/tailfold/members/encoder
         - src/tailfold/members/kinds.py
         - src/tailfold/members/settings.py
         - src/tailfold/members/stored.py
@@ -278,16 +395,20 @@ stages:
         - build/round2/predictions/${key}
 
   reensemble:
-    desc: Vote and decide with the retrained members.
+    desc: Combine and decide with the retrained members.
     cmd: python src/run_stage.py ensemble 2
-    params: [tasks, members, ensemble]
+    params: [seed, tasks, members, ensemble]
     deps:
+      - build/imported
       - build/posts/train.parquet
       - build/pseudo.parquet
       - build/round2/predictions
       - src/tailfold/stages/ensemble.py
+      - src/tailfold/data/folds.py
       - src/tailfold/ensemble/decision.py
       - src/tailfold/ensemble/settings.py
+      - src/tailfold/ensemble/stacking.py
+      - src/tailfold/ensemble/thresholds.py
       - src/tailfold/ensemble/voting.py
       - src/tailfold/members/settings.py
       - src/tailfold/params.py
@@ -304,6 +425,7 @@ stages:
       - build/posts/train.parquet
       - build/gold
       - build/counts
+      - build/imported
       - build/pseudo.parquet
       - build/round1/predictions
       - build/round1/ensemble
@@ -314,8 +436,12 @@ stages:
       - src/tailfold/data/reading.py
       - src/tailfold/data/tables.py
       - src/tailfold/ensemble/settings.py
+      - src/tailfold/evaluation/f1.py
+      - src/tailfold/evaluation/heatmap.py
+      - src/tailfold/evaluation/scores.py
+      - src/tailfold/evaluation/settings.py
+      - src/tailfold/evaluation/submissions.py
       - src/tailfold/members/settings.py
-      - src/tailfold/evaluation
       - src/tailfold/params.py
       - src/tailfold/stages/store.py
       - src/tailfold/tasks.py

@@ -35,9 +35,17 @@ augment:
     others: {ratio: 0.25, f1: 0.6}
   paraphrase:
     enabled: true
+  translate:
+    enabled: false
+    posts: rare  # the planned labels only, or all
+    pairs: null  # any two languages of train, or a list such as [[arb, tur]]
+  imported: []  # files of synthetic posts in imported/
   llm:
     base_url: null  # nothing is sent until you name an OpenAI-compatible endpoint
-    model: null
+    model: null  # the key comes from OPENAI_API_KEY
+    max_requests: 20000
+    attempts: 3  # for a post whose reply is rejected
+    extra: {}  # further fields of each request
 
 # The models that vote. These are sized for a first run on a small data set.
 members:
@@ -57,8 +65,11 @@ members:
 
 ensemble:
   gate: hard  # hard: no labels under a negative gate; soft: multiply the probabilities
-  thresholds: {polarization: 0.5, type: 0.35, manifestation: 0.3}  # 0.5 for a task not listed
-  forced_argmax: true  # a gate-positive post gets at least its likeliest label
+  combine: stack  # or vote, for the mean over all fold models
+  tuning: expected_f1  # or per_label or per_language, which search the out-of-fold labels
+  thresholds: {polarization: null, type: null, manifestation: null}  # a number fixes a task's
+  precision: {}  # such as {religious: 0.9}, for "at least 90% precise"
+  forced_argmax: false  # true gives a gate-positive post at least its likeliest label
 
 pseudo_label:
   enabled: true

@@ -3,6 +3,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tailfold.augment.client import ask
+from tailfold.augment.settings import Llm
 from tailfold.tasks import Tasks, TaskSettings
 
 ROOT = Path(__file__).parents[1]
@@ -40,3 +42,14 @@ def toy_posts(count, seed=0, language="eng"):
         for row in labels
     ]
     return toy_frame(labels, text=texts, language=language)
+
+
+def llm_settings(url, **changes):
+    defaults = {"model": "small", "max_requests": 1000, "attempts": 3, "extra": {}}
+    return Llm(base_url=url, **defaults | changes)
+
+
+def ask_for(url, folder, prompts, **settings):
+    fields = {"model": "small", "temperature": 0.7, "max_tokens": 9}
+    bodies = [fields | {"messages": [{"role": "user", "content": str(each)}]} for each in prompts]
+    return ask([(body, 0) for body in bodies], llm_settings(url, **settings), folder)

@@ -15,9 +15,9 @@ from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.inference import infer
 from tailfold.members.encoder.int8 import quantize
+from tailfold.members.encoder.outputs import TaskLoss
 from tailfold.members.encoder.pretrained import Pretrained, layer_stack
 from tailfold.members.finetune import fitting, member
-from tailfold.members.finetune.losses import TaskLoss
 from tailfold.members.finetune.network import Network
 from tailfold.members.settings import Finetune
 from tailfold.members.training_set import TrainingSet

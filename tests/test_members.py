@@ -1,6 +1,7 @@
 """What every kind of member promises."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,28 +12,38 @@ from sklearn.metrics import roc_auc_score
 
 from tailfold.errors import UserError
 from tailfold.members import kinds
+from tailfold.members.encoder.embedding import embed
 from tailfold.members.ngram.features import count_ngrams, fit_vocabulary, tfidf
-from tailfold.members.settings import Finetune, Ngram
+from tailfold.members.settings import Finetune, Frozen, Ngram
+from tailfold.members.stored import Manifest
 from tailfold.members.training_set import TrainingSet
 
 POSTS, NEW = toy_posts(240), toy_posts(60, seed=1)
 
 
-@pytest.fixture(scope="module", params=["ngram", "finetune"])
+@pytest.fixture(scope="module", params=["ngram", "finetune", "frozen"])
 def settings(request, tiny_model):
     if request.param == "ngram":
         return Ngram(kind="ngram", folds=2)
+    if request.param == "frozen":
+        return Frozen(kind="frozen", model=tiny_model, folds=2, epochs=60, dropout=0.1)
     quick = {"folds": 2, "epochs": 20, "patience": None, "learning_rate": 5e-3}
     return Finetune(kind="finetune", model=tiny_model, train_embeddings=True, **quick)
 
 
+def embeddings_for(settings, posts):
+    if settings.kind == "frozen":
+        return embed(settings, posts["text"].tolist(), Path(settings.model, "embeddings"))
+
+
 def train(settings, posts, folder):
     data = TrainingSet.of(posts, TOY, settings.folds, 0)
-    return kinds.train(settings, data, folder).probabilities
+    return kinds.train(settings, data, folder, embeddings_for(settings, posts)).probabilities
 
 
 def predict(folder, posts):
-    return kinds.predict(folder, TOY, {"split": posts})["split"].probabilities
+    embeddings = embeddings_for(Manifest.read(folder).settings, posts)
+    return kinds.predict(folder, TOY, {"split": posts}, embeddings)["split"].probabilities
 
 
 @pytest.fixture(scope="module")

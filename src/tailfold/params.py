@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, overload
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
@@ -12,8 +20,17 @@ from tailfold.errors import UserError
 
 T = TypeVar("T")
 
+
+def _in_the_folder(name: str) -> str:
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise ValueError("put the file in imported/, and give its name there")
+    return name.removeprefix("imported/")
+
+
 # Names of tasks and members become parts of paths, stage names and `-S` keys.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
+# A file of the imported/ folder, where DVC sees it change.
+FileName = Annotated[str, AfterValidator(_in_the_folder)]
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]

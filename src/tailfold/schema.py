@@ -32,6 +32,7 @@ class Schema(Settings):
         labels = [label for task in self.tasks.values() for label in task.labels]
         references: list[tuple[str, Iterable[str], list[str], str]] = [
             ("ensemble.thresholds", self.ensemble.thresholds, thresholded, "task with a threshold"),
+            ("ensemble.precision", self.ensemble.precision, labels, "label"),
             ("definitions", self.definitions, labels, "label"),
             ("submission", self.submission, list(self.tasks), "task"),
         ]

@@ -6,11 +6,15 @@ NaN means unknown. A multi-class task is one-hot.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from tailfold.params import Name, Params, Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Kind = Literal["binary", "multilabel", "multiclass"]
 
@@ -87,3 +91,19 @@ class Tasks:
         """Where the task's labels stand in an array with one column per label."""
         start = self.columns.index(task.columns[0])
         return slice(start, start + len(task.labels))
+
+    def targets(self, posts: "pd.DataFrame") -> np.ndarray:
+        """What there is to learn. A gated label is NaN unless its gate is positive."""
+        targets: np.ndarray = posts[self.columns].to_numpy(np.float32, copy=True)
+        for task in self:
+            if task.gate:
+                targets[posts[task.gate] != 1, self.span(task)] = np.nan
+        return targets
+
+    def unconditional(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each gated label's probability times its gate's, through any chain of gates."""
+        result = probabilities.copy()
+        for task in self:
+            if task.gate:
+                result[:, self.span(task)] *= result[:, [self.columns.index(task.gate)]]
+        return result

@@ -1,95 +1,74 @@
-"""Asking an OpenAI-compatible endpoint. Replies are saved as they arrive, and paid for once."""
+"""Many requests at once. Each reply is saved as it arrives, and is paid for once."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import openai
-from ftfy.fixes import fix_surrogates
-from pydantic import BaseModel
+from filelock import FileLock
 
-from tailfold.augment.settings import Llm, Paraphrase
-from tailfold.errors import UserError
+from tailfold.augment.endpoint import TOO_LONG, Endpoint, Reply, Stopped
+from tailfold.augment.settings import Llm
 from tailfold.files import atomic
 from tailfold.progress import progress
 
-_RETRIES = 5  # the client backs off by itself on 429, 5xx and lost connections
-_TIMEOUT = 120  # seconds
+Request = tuple[dict[str, Any], int]  # a body, and how often it was asked before
 
 
-class Reply(BaseModel):
-    format: Literal[1] = 1
-    text: str | None
-    finish_reason: str | None
-
-
-def ask(
-    prompts: list[tuple[str, int]], sampling: Paraphrase, llm: Llm, seed: int, saved: Path
-) -> list[Reply]:
-    """A reply for each (prompt, take). Only those not yet in `saved` are requested."""
-    bodies: dict[Path, dict[str, Any]] = {}
-    for prompt, take in prompts:
-        body = {
-            "model": llm.model,
-            "messages": [{"role": "user", "content": prompt}],
-            **sampling.model_dump(exclude={"enabled"}),
-        }
-        key = sha256(json.dumps([body, take, seed], sort_keys=True).encode()).hexdigest()
+def ask(requests: list[Request], llm: Llm, saved: Path) -> list[Reply]:
+    """Only the requests whose reply is not yet in `saved` are sent."""
+    bodies = {}
+    for body, take in requests:
+        body = {name: value for name, value in (body | llm.extra).items() if value is not None}
+        key = sha256(json.dumps([body, take], sort_keys=True).encode()).hexdigest()
         bodies[saved / key[:2] / f"{key}.json"] = body
-    missing = {path: body for path, body in bodies.items() if not path.exists()}
-    if len(missing) > llm.max_requests:
-        raise UserError(
-            f"the plan needs {len(missing):,} new requests, and augment.llm.max_requests allows "
-            f"{llm.max_requests:,}; raise it or plan less"
-        )
-    print(
-        f"{len(missing):,} requests to send, {len(bodies) - len(missing):,} replies already saved"
-    )
-    _send(missing, llm)
-    return [Reply.model_validate_json(path.read_bytes()) for path in bodies]
+    replies = {path: _saved(path) for path in bodies}
+    missing = {path: body for path, body in bodies.items() if replies[path] is None}
+    print(f"{len(missing):,} requests to send, {len(bodies) - len(missing):,} replies saved before")
+    if missing:
+        replies |= _send(missing, llm)
+    return [reply for reply in replies.values() if reply is not None]
 
 
-def _send(bodies: dict[Path, dict[str, Any]], llm: Llm) -> None:
-    key = os.environ.get(llm.key_env, "").strip()
-    # Local servers want no key, but the client insists on one.
-    client = openai.OpenAI(
-        base_url=llm.base_url, api_key=key or "none", max_retries=_RETRIES, timeout=_TIMEOUT
-    )
-    pool = ThreadPoolExecutor(llm.concurrency)
+def _saved(path: Path) -> Reply | None:
+    # A power cut can leave a file that has its name, but not yet its bytes.
+    content = path.read_bytes() if path.exists() else b""
+    return Reply.model_validate_json(content) if content else None
+
+
+def _send(bodies: dict[Path, dict[str, Any]], llm: Llm) -> dict[Path, Reply]:
+    endpoint, pool = Endpoint(llm), ThreadPoolExecutor(llm.concurrency)
+    first, *rest = bodies
     try:
         with progress("generating", len(bodies), "request") as bar:
-            for job in as_completed(
-                [pool.submit(_fetch, client, *each) for each in bodies.items()]
-            ):
-                job.result()
-                bar.update()
-    except openai.OpenAIError as error:
-        # Some servers echo the key in their message.
-        message = str(error).replace(key, "[key]") if key else str(error)
-        raise UserError(
-            f"{llm.base_url} failed: {message[:300]} Check augment.llm and the key in "
-            f"{llm.key_env}. The replies so far are saved."
-        ) from None
+            # Alone, so that a wrong key, model or field costs one request.
+            replies = {first: _fetch(endpoint, first, bodies[first])}
+            bar.update()
+            jobs = {pool.submit(_fetch, endpoint, path, bodies[path]): path for path in rest}
+            for job in as_completed(jobs):
+                with suppress(Stopped):
+                    replies[jobs[job]] = job.result()
+                    bar.update()
+            return replies
     finally:
+        # Requests in flight are paid for, so their replies are still awaited and saved.
+        endpoint.stop.set()
         pool.shutdown(cancel_futures=True)
-        client.close()
+        endpoint.client.close()
 
 
-def _fetch(client: openai.OpenAI, path: Path, body: dict[str, Any]) -> None:
-    try:
-        choices = getattr(client.chat.completions.create(**body), "choices", None)
-        if not choices:
-            raise openai.OpenAIError("its answer is not a chat completion.")
-        text = choices[0].message.content
-        # Half an emoji is valid in JSON, but cannot be stored as UTF-8.
-        reply = Reply(text=text and fix_surrogates(text), finish_reason=choices[0].finish_reason)
-    except openai.BadRequestError as error:
-        # One refused post must not stop the others.
-        if error.code not in ("content_filter", "content_policy_violation", "invalid_prompt"):
-            raise
-        reply = Reply(text=None, finish_reason="content_filter")
-    with atomic(path) as unfinished:
-        unfinished.write_bytes(reply.model_dump_json().encode())
+def _fetch(endpoint: Endpoint, path: Path, body: dict[str, Any]) -> Reply:
+    lock = path.with_suffix(".lock")
+    with FileLock(lock):  # another experiment may be asking the same
+        reply = _saved(path)
+        if reply is None:
+            reply = endpoint.ask(body)
+            if reply.finish_reason == TOO_LONG:
+                return reply  # it cost nothing, and a larger context may mend it
+            with atomic(path) as unfinished:
+                unfinished.write_bytes(reply.model_dump_json().encode())
+    with suppress(OSError):
+        lock.unlink()
+    return reply

@@ -1,56 +1,86 @@
-"""From raw replies to synthetic posts."""
+"""Which replies are usable, and the synthetic posts that they make."""
 
-import re
-from html import unescape
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
+from tailfold.augment.replies import UNFINISHED_REASONING, is_refusal, unwrapped
+from tailfold.augment.scripts import Scripts
 from tailfold.data.posts import cleaned
 from tailfold.data.settings import Cleaning
 from tailfold.tasks import Tasks
 
-_WRAPPING = re.compile(r"^.*</think>|</?post>", re.DOTALL)
-_PREAMBLE = re.compile(r"^\s*(?:sure|certainly|here(?:['’]s| is))\b[^\n]*:[ \t]*\n", re.IGNORECASE)
-_REFUSAL = re.compile(
-    r"\bI(?: can(?:not|['’]t)| won['’]t| will not|(?: am|['’]m) (?:unable|not able) to) "
-    r"(?:help|assist|comply|fulfil|rewrite|write|create|generate|produce|provide)|\bas an AI\b",
-    re.IGNORECASE,
-)
+_LONGEST = 4  # times the source's bytes, beyond which a reply is an essay or a loop
+_SLACK = {False: 200, True: 600}  # bytes; a translation may be into a wider script
 
 
-def synthetic_posts(
-    replies: pd.DataFrame, train: pd.DataFrame, taken: set[str], tasks: Tasks, steps: Cleaning
-) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The usable replies as posts in their source's group, and the reasons for the others.
+class Judge:
+    """`others` are texts of real posts beyond train, which a reply must not copy either."""
 
-    `taken` holds the groups of real posts, which a reply must not copy.
-    """
-    raw = replies["text"].fillna("").tolist()
-    texts = [unescape(_PREAMBLE.sub("", _WRAPPING.sub("", text))).strip() for text in raw]
-    posts = cleaned(replies.assign(text=texts), steps)
-    keys = pd.MultiIndex.from_frame(replies[["language", "source"]])
-    sources = train.set_index(["language", "id"]).reindex(keys).reset_index()
+    def __init__(self, train: pd.DataFrame, steps: Cleaning, others: Iterable[str] = ()) -> None:
+        self.train, self._steps = train, steps
+        self._real = {_letters(text) for text in [*train["text"], *others]}
+        self._scripts = cache(lambda code: Scripts(list(train["text"][train["language"] == code])))
 
-    faults = {
-        "source not in train": sources["group"].isna(),
-        "refused": (posts["finish_reason"] == "content_filter")
-        | posts["text"].str.contains(_REFUSAL),
-        "cut off": (posts["finish_reason"] == "length") | posts["text"].str.contains("<think>"),
-        "empty": posts["text"] == "",
-        "broken characters": posts["text"].str.contains("\ufffd"),
-        "copy of a real post": posts["group"].isin(taken),
-    }
-    reason = pd.Series(np.select(list(faults.values()), list(faults), ""))
-    reason[(reason == "") & posts["group"].where(reason == "").duplicated()] = "copy of a reply"
+    def sources(self, replies: pd.DataFrame) -> pd.DataFrame:
+        keys = pd.MultiIndex.from_frame(replies[["source_language", "source"]])
+        return self.train.set_index(["language", "id"]).reindex(keys).set_axis(replies.index)
 
-    kept = sources[["language", "group"]].assign(
-        id=[f"synthetic_{row}" for row in range(len(posts))], text=posts["text"]
-    )
-    for task in tasks:
-        # A rewrite was asked to keep one task's labels. Of the others, only its gate is certain.
-        under = [other.name for other in tasks if other.gate in task.columns]
-        asked = replies["task"].isin([task.name, *under])
-        kept[task.columns] = sources[task.columns].where(asked, axis="index")
-    counts = {f"dropped: {why}": int(n) for why, n in reason[reason != ""].value_counts().items()}
-    return kept[reason == ""], {"kept": int((reason == "").sum()), **counts}
+    def verdicts(self, replies: pd.DataFrame) -> pd.DataFrame:
+        """Each reply's clean `text`, whether it was `trimmed`, and its first `fault` or ""."""
+        sources, raw = self.sources(replies), replies["text"].fillna("")
+        originals, ended = sources["text"].fillna(""), replies["finish_reason"]
+        bare = [unwrapped(*each) for each in zip(raw, originals, strict=True)]
+        texts = cleaned(replies.assign(text=bare), self._steps)["text"]
+        moved = replies["language"] != replies["source_language"]
+        rows = list(zip(texts, originals, moved, replies["language"], strict=True))
+        letters, copied = texts.map(_letters), originals.map(_letters)
+        faults = {
+            "source not in train": sources["group"].isna(),
+            "refused": (ended == "content_filter") | np.array([is_refusal(*r[:2]) for r in rows]),
+            "too long for the model": ended == "context_length",
+            "cut off": (ended == "length") | texts.str.contains(UNFINISHED_REASONING),
+            "empty": letters == "",
+            "broken characters": [
+                text.count("\ufffd") > old.count("\ufffd") for text, old, *_ in rows
+            ],
+            "copy of its source": letters == copied,
+            "copy of another post": letters.isin(self._real),
+            "wrong script": [not self._scripts(row[3]).fit(*row[:3]) for row in rows],
+            "far longer than its source": [
+                len(text.encode()) > _LONGEST * len(old.encode()) + _SLACK[translated]
+                for text, old, translated, _ in rows
+            ],
+            # One answer to three different posts is a refusal, in whatever language.
+            "stock reply": copied.groupby(letters).transform("nunique") >= 3,
+        }
+        masks = [np.asarray(mask, bool) for mask in faults.values()]
+        fault = pd.Series(np.select(masks, list(faults), ""), replies.index)
+        fault[(fault == "") & letters.where(fault == "").duplicated()] = "copy of another reply"
+        trimmed = (raw.str.strip() != bare) & (fault == "")
+        return pd.DataFrame({"text": texts, "trimmed": trimmed, "fault": fault})
+
+
+def _letters(text: str) -> str:
+    """What is left to compare once case, spacing and punctuation are set aside."""
+    return "".join(filter(_is_letter, unicodedata.normalize("NFKC", text).casefold()))
+
+
+@cache
+def _is_letter(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LMN"
+
+
+def inherited_labels(replies: pd.DataFrame, sources: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
+    """A translation keeps every label. A rewrite keeps its task's and the gates above it."""
+    labels = sources[tasks.columns].copy()
+    asked = {task.name: replies["task"] == task.name for task in tasks}
+    for task in reversed(list(tasks)):
+        for other in tasks:
+            if other.gate in task.columns:
+                asked[task.name] |= asked[other.name]
+        labels.loc[(replies["method"] == "paraphrase") & ~asked[task.name], task.columns] = np.nan
+    return labels

@@ -25,9 +25,12 @@ def _is_hidden(path: PurePath) -> bool:
     return path.name.startswith((".", "~$"))
 
 
+def split_named(name: str) -> str:
+    return _OTHER_NAMES.get(name.lower(), name.lower())
+
+
 def _split_of(entry: Path) -> str:
-    name = (entry.name if entry.is_dir() else entry.stem).lower()
-    return _OTHER_NAMES.get(name, name)
+    return split_named(entry.name if entry.is_dir() else entry.stem)
 
 
 def unread(folder: Path) -> list[str]:
@@ -63,13 +66,13 @@ def read_posts(
     table = read_table(name, content, [needs])
     if "id" in table:
         ids = table["id"].str.strip()
-        _refuse(name, ids, ids == "", "is empty; give every post an id")
+        refuse_cells(name, ids, ids == "", "is empty; give every post an id")
     else:
         numbers = range(1, len(table) + 1)
         ids = pd.Series([f"{PurePath(name).stem}_{n}" for n in numbers], table.index, dtype="str")
     if "language" in table:
         languages = table["language"].str.strip().str.lower()
-        _refuse(name, languages, ~languages.str.fullmatch("[a-z][a-z0-9_-]*"), "is not a code")
+        refuse_cells(name, languages, ~languages.str.fullmatch("[a-z][a-z0-9_-]*"), "is not a code")
     elif language:
         languages = pd.Series(language, table.index, dtype="str")
     else:
@@ -78,7 +81,7 @@ def read_posts(
         )
     posts = pd.DataFrame({"id": ids, "language": languages, "text": table.get("text", "")})
     for task in tasks:
-        posts[task.columns] = _labels(name, table, task)
+        posts[task.columns] = read_labels(name, table, task)
     _refuse_repeated_ids(posts, name)
     return posts
 
@@ -89,7 +92,7 @@ def _refuse_repeated_ids(posts: pd.DataFrame, name: str) -> None:
         raise UserError(f'{name}: the id "{repeated.iloc[0]}" stands twice; ids must be unique')
 
 
-def _labels(name: str, table: pd.DataFrame, task: Task) -> np.ndarray:
+def read_labels(name: str, table: pd.DataFrame, task: Task) -> np.ndarray:
     headers = [header.casefold() for header in task.headers]
     missing = [header for header in headers if header not in table]
     if missing == headers:
@@ -111,11 +114,11 @@ def _decode(name: str, cells: pd.Series, values: dict[str, int], allowed: str) -
     typed = cells.str.strip().str.casefold()
     decoded = typed.map(values)
     advice = f"is not a label; use {allowed}, or leave it empty for unknown"
-    _refuse(name, cells, decoded.isna() & (typed != ""), advice)
+    refuse_cells(name, cells, decoded.isna() & (typed != ""), advice)
     return np.asarray(decoded, np.float32)
 
 
-def _refuse(name: str, cells: pd.Series, wrong: pd.Series, why: str) -> None:
+def refuse_cells(name: str, cells: pd.Series, wrong: pd.Series, why: str) -> None:
     if wrong.any():
         row = wrong.idxmax()
         raise UserError(f'{name}, row {row}: "{cells[row][:60]}" in column "{cells.name}" {why}')

@@ -1,9 +1,10 @@
-"""One CSV file as people save it, read as text cells."""
+"""One table as people save it, read as text cells."""
 
 import csv
 import io
 from collections.abc import Collection
 from itertools import islice
+from pathlib import Path
 
 import pandas as pd
 
@@ -12,6 +13,21 @@ from tailfold.errors import UserError
 MAX_CELL = 100_000  # characters
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
+
+
+def read_file(path: Path, required: Collection[str]) -> pd.DataFrame:
+    """A CSV or Parquet file, as `read_table` gives it."""
+    if path.suffix.lower() != ".parquet":
+        return read_table(str(path), path.read_bytes(), required)
+    try:
+        table = pd.read_parquet(path)
+    except ValueError as error:
+        raise UserError(f"{path} is not a Parquet file ({error})") from None
+    table = table.reset_index(drop=table.index.names == [None])
+    table = table.rename(columns=lambda header: str(header).strip().casefold())
+    if table.columns.has_duplicates or not set(required) <= set(table):
+        raise UserError(f"{path} needs the columns {', '.join(required)}, and no name twice")
+    return table.astype("str").fillna("").set_axis(range(1, len(table) + 1))
 
 
 def read_table(name: str, content: bytes, required: Collection[str]) -> pd.DataFrame:

@@ -29,3 +29,45 @@ def keep_unknown(posts: pd.DataFrame, train: pd.DataFrame, tasks: Tasks) -> pd.D
     lacking = train.groupby("language")[tasks.columns].count() == 0
     lacks = lacking.reindex(posts["language"], fill_value=False).to_numpy()
     return posts.assign(**posts[tasks.columns].mask(lacks))
+
+
+def balanced(
+    posts: pd.DataFrame, chances: np.ndarray, train: pd.DataFrame, tasks: Tasks, max_growth: float
+) -> pd.DataFrame:
+    """Keep the surest labels, in the mix that train has in that language.
+
+    Confident predictions are mostly of the majority, which they would feed. Each label of each
+    language grows by one factor for all its classes: as far as the scarcest class allows.
+    """
+    posts = posts.copy()
+    known, rows_of = tasks.targets(train), train.groupby("language").indices
+    for task in tasks:
+        span = tasks.span(task)
+        units = [span] if task.kind == "multiclass" else range(span.start, span.stop)
+        said, labels = tasks.targets(posts), posts[tasks.columns].to_numpy(copy=True)
+        for language, rows in posts.groupby("language").indices.items():
+            # A language that train lacks follows the mix of all languages.
+            real = known[rows_of[language]] if language in rows_of else known
+            for unit in units:
+                mix = (_classes(real[:, unit]) == 1).sum(axis=0)
+                offered = _classes(said[rows, unit]) == 1
+                kept = _surest(offered, _classes(chances[rows, unit]), mix, max_growth)
+                labels[rows[offered.any(axis=1) & ~kept], unit] = np.nan
+        if task.gate:
+            labels[posts[task.gate].isna(), span] = np.nan
+        posts[tasks.columns] = labels
+    return posts
+
+
+def _classes(values: np.ndarray) -> np.ndarray:
+    return np.column_stack([values, 1 - values]) if values.ndim == 1 else values
+
+
+def _surest(offered: np.ndarray, chances: np.ndarray, mix: np.ndarray, most: float) -> np.ndarray:
+    kept = np.zeros(len(offered), bool)
+    if (mix > 0).sum() > 1:
+        growth = min(most, (offered.sum(axis=0)[mix > 0] / mix[mix > 0]).min())
+        for own, chance, count in zip(offered.T, chances.T, mix, strict=True):
+            rows = np.flatnonzero(own)
+            kept[rows[np.argsort(-chance[rows], kind="stable")[: round(growth * count)]]] = True
+    return kept

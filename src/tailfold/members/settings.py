@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailfold.params import Count, Name, Positive, Settings
+from tailfold.params import Count, FileName, Name, Positive, Settings
 
 Folds = Annotated[int, Field(ge=2, le=100)]
 Loss = Literal["bce", "focal", "cross_entropy"]
@@ -46,5 +46,31 @@ class Finetune(Settings):
         return self
 
 
-Member = Annotated[Ngram | Finetune, Field(discriminator="kind")]
+class Encoder(Settings):
+    """What a frozen member's embeddings depend on."""
+
+    model: str
+    layers: Annotated[list[Count], Field(min_length=1)] | None = None
+    max_length: int = Field(128, ge=8)
+    int8: bool = True
+
+
+class Frozen(Encoder):
+    kind: Literal["frozen"]
+    folds: Folds = 5
+    epochs: Count = 8
+    hidden: int = Field(512, ge=1, le=16384)
+    dropout: float = Field(0.6, ge=0, lt=1)
+    learning_rate: Positive = 1e-3
+
+
+class Imported(Settings):
+    kind: Literal["imported"]
+    file: FileName
+    conditional: bool = False
+    folds: Count = 5
+    trusted: bool = False
+
+
+Member = Annotated[Ngram | Finetune | Frozen | Imported, Field(discriminator="kind")]
 Members = Annotated[dict[Name, Member], Field(min_length=1)]

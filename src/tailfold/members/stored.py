@@ -1,6 +1,7 @@
 """What every kind of member stores and returns."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +14,7 @@ from tailfold.members.settings import Member
 from tailfold.tasks import Tasks
 
 FORMAT = 1
+CUT_SHORT = "cut short at max_length"
 
 
 class Scored(NamedTuple):
@@ -26,16 +28,12 @@ class Manifest(BaseModel):
     format: int
     settings: Member
     columns: list[str]
-    revision: str | None = None  # finetune: the pretrained model's commit
-    languages: list[str] = []  # ngram: one weights file each, in this order
+    revision: str | None = None  # the pretrained model's commit
+    languages: list[str] = []  # in the order of their weights
 
     @classmethod
     def of(cls, settings: Member, tasks: Tasks, **details: Any) -> Self:
         return cls(format=FORMAT, settings=settings, columns=tasks.columns, **details)
-
-    @staticmethod
-    def is_in(folder: Path) -> bool:
-        return (folder / "member.json").exists()
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -44,6 +42,9 @@ class Manifest(BaseModel):
             raise UserError(f"{folder} was written by a newer tailfold; upgrade to open it")
         return cls.model_validate(stored)
 
-    def write(self, folder: Path) -> None:
+    def begin(self, folder: Path) -> None:
+        """Write member.json, clearing any folds that began from another revision of the model."""
+        if (folder / "member.json").exists() and self.read(folder) != self:
+            shutil.rmtree(folder)
         with atomic(folder / "member.json") as unfinished:
             unfinished.write_bytes(self.model_dump_json(indent=2).encode())

@@ -20,12 +20,8 @@ class TrainingSet:
 
     @classmethod
     def of(cls, posts: pd.DataFrame, tasks: Tasks, folds: int, seed: int) -> Self:
-        targets = posts[tasks.columns].to_numpy(np.float32, copy=True)
-        for task in tasks:
-            # Specialists see gate-positive posts only, so their output is conditional on the gate.
-            if task.gate:
-                targets[posts[task.gate] != 1, tasks.span(task)] = np.nan
-        return cls(posts, tasks, seed, assign_folds(posts, tasks, folds, seed), targets)
+        fold_of = assign_folds(posts, tasks, folds, seed)
+        return cls(posts, tasks, seed, fold_of, tasks.targets(posts))
 
     def held_out(self, fold: int) -> np.ndarray:
         """A mask of the posts that this fold's model is judged on: real ones only."""

@@ -45,8 +45,9 @@ def main(params: Params) -> None:
     store.write(store.METRICS / "rows.csv", _row_counts(params, final))
     _plot(languages, labels)
     _submit(final, train, tasks, params.get("submission", Submission))
-    (store.METRICS / "summary.txt").write_bytes(_summary(scores).encode())
-    print(_summary(scores))
+    summary = _summary(scores) + _precision_targets(final)
+    (store.METRICS / "summary.txt").write_bytes(summary.encode())
+    print(summary)
 
 
 def _tables(
@@ -55,6 +56,7 @@ def _tables(
     languages, labels = {}, {}
     for split, truth in gold.items():
         said = store.read(this_round.ensemble / f"{split}_labels.parquet")
+        truth = truth[: len(said)]  # none, if no member covers the split
         fair = ~truth["in_train"]
         languages[split] = by_language(truth[fair], said[fair], tasks)
         labels[split] = by_label(truth[fair], said[fair], tasks)
@@ -70,6 +72,9 @@ def _row_counts(params: Params, final: store.Round) -> pd.DataFrame:
     paths = {stage: store.counts_path(stage) for stage in ("preprocess", "filter", "pseudo_label")}
     members: Members = params.get("members", Members)
     for member in sorted(members):
+        if members[member].kind == "imported":
+            paths[f"import@{member}"] = store.IMPORTED_VOTES / member / "counts.json"
+            continue
         paths[f"train@{member}"] = final.predictions(member) / "train_counts.json"
         paths[f"predict@{member}"] = final.predictions(member) / "counts.json"
     rows = [
@@ -101,6 +106,20 @@ def _submit(final: store.Round, train: pd.DataFrame, tasks: Tasks, names: Submis
             if len(asked):
                 path = store.SUBMISSIONS / split / f"{names.get(task.name, task.name)}.zip"
                 write_submission(path, asked, task)
+
+
+def _precision_targets(final: store.Round) -> str:
+    lines = []
+    decision = json.loads((final.ensemble / "decision.json").read_bytes())
+    for column, found in decision["precision"].items():
+        aim = f"{column}: precision of at least {found['target']:g}"
+        bound = f"out-of-fold lower bound is {found['lower_bound']:.3f}"
+        if found["reached"]:
+            left = f"leaves a recall of {found['recall']:.3f} at threshold {found['threshold']:.2f}"
+            lines.append(f"{aim} {left}; the {bound}\n")
+        else:
+            lines.append(f"{aim} cannot be reached, so no post is flagged; the best {bound}\n")
+    return "".join(lines)
 
 
 def _summary(scores: dict[str, dict[str, Any]]) -> str:

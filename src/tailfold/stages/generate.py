@@ -1,36 +1,31 @@
-"""Ask the LLM for the planned rewrites, and store its raw replies."""
+"""Ask the LLM for the planned rewrites and translations, and store its raw replies."""
 
 import pandas as pd
 
 from tailfold.augment.settings import Augment
+from tailfold.data.settings import Cleaning
 from tailfold.params import Params, Seed
 from tailfold.stages import store
 from tailfold.tasks import Tasks
 
-COLUMNS = ["task", "label", "language", "source", "text", "finish_reason"]
-
 
 def main(params: Params) -> None:
     settings = params.get("augment", Augment)
-    if settings.llm.base_url is None or not settings.paraphrase.enabled:
-        print(
-            "nothing is generated: that needs augment.llm.base_url and augment.paraphrase.enabled"
-        )
-        store.write(store.REPLIES, pd.DataFrame(columns=COLUMNS, dtype="str"))
+    if settings.llm.base_url is None or store.read(store.REQUESTS).empty:
+        why = "augment.llm.base_url is not set" if settings.llm.base_url is None else "none planned"
+        print(f"no posts are generated: {why}")
+        store.write(store.REPLIES, pd.DataFrame())
         return
 
     # Importing openai takes longer than all of a stage that is off.
-    from tailfold.augment.client import ask
-    from tailfold.augment.prompts import paraphrase_requests
+    from tailfold.augment.filters import Judge
+    from tailfold.augment.generation import generate
+    from tailfold.augment.jobs import make_jobs
+    from tailfold.augment.prompts import Prompts
 
-    seed: int = params.get("seed", Seed)
-    definitions = params.get("definitions", dict[str, str])
-    as_typed = dict.fromkeys(("task", "label", "language"), "str")
-    plan = pd.read_csv(store.PLAN, dtype=as_typed, keep_default_na=False)
-    train = store.read(store.posts_path("train"))
-    requests = paraphrase_requests(plan, train, Tasks.of(params), definitions, seed)
-    prompts = list(zip(requests["prompt"], requests["take"].tolist(), strict=True))
-    replies = ask(prompts, settings.paraphrase, settings.llm, seed, store.working_cache("replies"))
-    requests["text"] = [reply.text for reply in replies]
-    requests["finish_reason"] = [reply.finish_reason for reply in replies]
-    store.write(store.REPLIES, requests[COLUMNS].astype("str"))
+    tasks, train = Tasks.of(params), store.read(store.posts_path("train"))
+    jobs = make_jobs(store.read(store.PLAN), train, tasks, settings, params.get("seed", Seed))
+    prompts = Prompts(store.PROMPTS, train, tasks, params.get("definitions", dict[str, str]))
+    judge = Judge(train, params.get("preprocess", Cleaning))
+    replies = generate(jobs, prompts, judge, settings, store.working_cache("replies"))
+    store.write(store.REPLIES, replies)

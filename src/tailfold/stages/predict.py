@@ -3,6 +3,7 @@
 import shutil
 
 from tailfold.members import kinds
+from tailfold.members.embeddings import Embeddings
 from tailfold.params import Params
 from tailfold.stages import store
 from tailfold.tasks import Tasks
@@ -11,12 +12,13 @@ from tailfold.tasks import Tasks
 def main(params: Params, member: str, round_number: str) -> None:
     this_round = store.Round(round_number)
     model, output = this_round.model(member), this_round.predictions(member)
-    if this_round.is_off:
-        store.skip_second_round(output)
+    if store.was_skipped(model):
+        store.skip(output, "nothing was trained")
         return
     tasks = Tasks.of(params)
     splits = {split: store.read(store.posts_path(split)) for split in store.PREDICTED_SPLITS}
-    scored = kinds.predict(model, tasks, splits)
+    embeddings = Embeddings([store.embeddings_path(member, split) for split in splits])
+    scored = kinds.predict(model, tasks, splits, embeddings)
     for split, posts in splits.items():
         store.write_matrix(output / f"{split}.parquet", posts, scored[split].probabilities, tasks)
     store.write_counts(output / "counts.json", {split: s.counts for split, s in scored.items()})

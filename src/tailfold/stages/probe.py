@@ -4,6 +4,7 @@ import pandas as pd
 
 from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.settings import Ensemble
+from tailfold.ensemble.voting import Voter, Votes
 from tailfold.evaluation.scores import by_label
 from tailfold.members import ngram
 from tailfold.members.settings import Ngram
@@ -21,6 +22,10 @@ def main(params: Params) -> None:
     train = store.read(store.posts_path("train"))
     data = TrainingSet.of(train.assign(real=True), tasks, PROBE.folds, params.get("seed", Seed))
     probabilities = ngram.train(PROBE, data, None).probabilities
-    labels = Decision.fit(Ensemble(), train, tasks).labels(probabilities, tasks)
+    votes = Votes(
+        [Voter(name="probe", models=1)], probabilities[None], train["language"].to_numpy()
+    )
+    halves = Ensemble(combine="vote", thresholds={t.name: 0.5 for t in tasks}, forced_argmax=True)
+    labels = Decision.fit(halves, votes, train, tasks).labels(probabilities, votes.languages, tasks)
     scores = by_label(train, pd.DataFrame(labels, columns=tasks.columns), tasks)
     store.write(store.PROBE, scores[["task", "label", "language", "f1"]])

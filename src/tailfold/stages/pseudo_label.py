@@ -1,7 +1,8 @@
 """Turn the first round's confident predictions into training posts for the second."""
 
-from tailfold.ensemble.pseudo import keep_unknown, pseudo_labels
+from tailfold.ensemble.pseudo import balanced, keep_unknown, pseudo_labels
 from tailfold.ensemble.settings import PseudoLabel
+from tailfold.errors import UserError
 from tailfold.params import Params
 from tailfold.stages import store
 from tailfold.tasks import Tasks
@@ -19,6 +20,8 @@ def main(params: Params) -> None:
         for what in ("probabilities", "labels")
     )
     posts = store.read(store.posts_path(source))
+    if len(posts) != len(labels):
+        raise UserError(f"no member scores the {source} posts; turn pseudo_label.enabled off")
     posts[tasks.columns] = pseudo_labels(probabilities, labels, tasks, settings.confidence)
     train = store.read(store.posts_path("train"))
     posts = keep_unknown(posts, train, tasks)
@@ -36,6 +39,11 @@ def main(params: Params) -> None:
     for reason, mask in unfit.items():
         counts[f"left out: {reason}"] = int(mask[posts.index].sum())
         posts = posts[~mask[posts.index]]
+    if settings.balanced:
+        posts = balanced(posts, probabilities[posts.index], train, tasks, settings.max_growth)
+        surplus = posts[tasks.columns].isna().all(axis="columns")
+        counts["left out: to keep train's mix of labels"] = int(surplus.sum())
+        posts = posts[~surplus]
     if posts.empty:
         store.write_no_posts(store.PSEUDO, "pseudo_label", f"no {source} post qualifies")
     else:

@@ -17,14 +17,30 @@ METRICS = Path("metrics")
 SUBMISSIONS = Path("submissions")
 PROBE = BUILD / "probe.csv"
 PLAN = BUILD / "plan.csv"
+REQUESTS = BUILD / "requests.csv"
+PROMPTS = Path("prompts.yaml")
 REPLIES = BUILD / "replies.parquet"
 SYNTHETIC = BUILD / "synthetic.parquet"
 PSEUDO = BUILD / "pseudo.parquet"
+IMPORTED = Path("imported")
+IMPORTED_VOTES = BUILD / "imported"
 PREDICTED_SPLITS = ("dev", "test", "unlabeled")
+SPLITS = ("train", *PREDICTED_SPLITS)
 
 
 def posts_path(split: str) -> Path:
     return BUILD / "posts" / f"{split}.parquet"
+
+
+EMBEDDED = {"synthetic": SYNTHETIC} | {split: posts_path(split) for split in SPLITS}
+
+
+def embeddings_path(member: str, source: str) -> Path:
+    return BUILD / "embeddings" / member / f"{source}.arrow"
+
+
+def encoder_path(member: str) -> Path:
+    return BUILD / "encoders" / f"{member}.json"
 
 
 def gold_path(split: str) -> Path:
@@ -72,6 +88,9 @@ class Round:
 
 
 def read(path: Path) -> pd.DataFrame:
+    if path.suffix == ".csv":
+        as_typed = dict.fromkeys(("method", "task", "label", "language"), "str")
+        return pd.read_csv(path, dtype=as_typed, keep_default_na=False)
     return pd.read_parquet(path)
 
 
@@ -110,6 +129,14 @@ def write_no_posts(path: Path, stage: str, why: str) -> None:
     write_counts(counts_path(stage), {})
 
 
-def skip_second_round(output: Path) -> None:
-    print("skipped: there are no pseudo-labelled posts")
+def skip(output: Path, why: str) -> None:
+    print(f"skipped: {why}")
     write_json(output / "skipped.json", {})
+
+
+def was_skipped(output: Path) -> bool:
+    return (output / "skipped.json").exists()
+
+
+def skip_second_round(output: Path) -> None:
+    skip(output, "there are no pseudo-labelled posts")

@@ -1,1 +1,1 @@
-"""Running a pretrained encoder fast: what `finetune` and `frozen` members share."""
+"""What `finetune` and `frozen` members share."""

@@ -15,21 +15,22 @@ class Tokens:
     ids: list[torch.Tensor]
     lengths: np.ndarray
     pad_id: int
-    cut_short: int
+    cut_short: np.ndarray  # a mask
 
     @classmethod
     def of(cls, texts: list[str], tokenizer: Any, max_length: int) -> Self:
         limit = min(max_length, tokenizer.model_max_length)
         pad_id = tokenizer.pad_token_id or 0
-        ids, cut_short = [], 0
+        ids, cut_short = [], []
         for start in range(0, len(texts), _TOKENIZE_AT_ONCE):
             chunk = texts[start : start + _TOKENIZE_AT_ONCE]
             for text, whole in zip(chunk, tokenizer(chunk)["input_ids"], strict=True):
-                if len(whole) > limit:
-                    cut_short += 1
+                cut_short.append(len(whole) > limit)
+                if cut_short[-1]:
                     whole = tokenizer(text, truncation=True, max_length=limit)["input_ids"]
                 ids.append(torch.tensor(whole or [pad_id]))
-        return cls(ids, np.array([len(each) for each in ids], int), pad_id, cut_short)
+        lengths = np.array([len(each) for each in ids], int)
+        return cls(ids, lengths, pad_id, np.array(cut_short, bool))
 
     def batch(self, rows: np.ndarray, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
         """Token ids and the attention mask."""

@@ -25,8 +25,8 @@ class Hardware:
     def has_int8(self) -> bool:
         return self.device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+    def autocast(self, enabled: bool = True) -> torch.autocast:
+        return torch.autocast(self.device.type, self.dtype, enabled and self.dtype != torch.float32)
 
     def __str__(self) -> str:
         return f"{self.device.type}, {str(self.dtype).removeprefix('torch.')}"

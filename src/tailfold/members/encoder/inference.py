@@ -11,7 +11,7 @@ from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
 
 # Small batches stay in a CPU's cache; a GPU needs large ones to be kept busy.
-_BATCH_TOKENS = {"cpu": 768, "cuda": 16384}
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
 _MOST_WORKERS = 16  # more would queue for Python's interpreter lock
 
 
@@ -20,7 +20,7 @@ def infer(
     tokens: Tokens,
     rows: np.ndarray,
     hardware: Hardware,
-    done: Callable[[int], object],
+    done: Callable[[np.ndarray], object],
 ) -> Tensor:
     """The output of `model(ids, mask)` for each of `rows`, which are in rising order.
 
@@ -37,9 +37,9 @@ def infer(
     outputs = []
     pool = ThreadPoolExecutor(workers, "infer", torch.set_num_threads, (threads // workers,))
     try:
-        for output in pool.map(run, batches):
+        for batch, output in zip(batches, pool.map(run, batches), strict=True):
             outputs.append(output)
-            done(len(output))
+            done(batch)
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)

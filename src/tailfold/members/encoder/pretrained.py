@@ -1,5 +1,7 @@
 """Loading a pretrained encoder and its tokenizer."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import file_digest, sha256
 from pathlib import Path
@@ -24,20 +26,33 @@ class Pretrained:
     def load(cls, name: str, revision: str | None = None) -> Self:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        try:
-            if Path(name).is_dir():
-                revision = _checksum(Path(name), revision)
-            elif revision is None:
-                revision = Path(str(cached_file(name, "config.json"))).parent.name
+        if Path(name).is_dir() and revision not in (None, revision_of(name)):
+            # Only trained weights are stored, so the rest must be what they were trained with.
+            raise UserError(f"{name} has changed since training; run `dvc repro --force`")
+        revision = revision or revision_of(name)
+        with _naming(name):
             # Transformers would otherwise keep the checkpoint's own dtype.
             encoder = AutoModel.from_pretrained(name, revision=revision, dtype=torch.float32)
             tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f'cannot load the model "{name}"; give a Hugging Face name or a folder '
-                f"({str(error).splitlines()[0]})"
-            ) from None
         return cls(encoder, tokenizer, revision)
+
+
+def revision_of(name: str) -> str:
+    if Path(name).is_dir():
+        return _checksum(Path(name))
+    with _naming(name):
+        return Path(str(cached_file(name, "config.json"))).parent.name
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f'cannot load the model "{name}"; give a Hugging Face name or a folder '
+            f"({str(error).splitlines()[0]})"
+        ) from None
 
 
 def layer_stack(encoder: Any) -> nn.ModuleList:
@@ -52,13 +67,10 @@ def layer_stack(encoder: Any) -> nn.ModuleList:
     )
 
 
-def _checksum(folder: Path, expected: str | None) -> str:
-    """Only trained weights are stored, so the rest must still be what they were trained with."""
+def _checksum(folder: Path) -> str:
     digest = sha256()
     for path in sorted(folder.iterdir()):
         if path.suffix in (".safetensors", ".bin", ".json", ".model", ".txt"):
             with path.open("rb") as file:
                 digest.update(file_digest(file, "sha256").digest())
-    if expected not in (None, digest.hexdigest()):
-        raise UserError(f"{folder} has changed since training; run `dvc repro --force`")
     return digest.hexdigest()

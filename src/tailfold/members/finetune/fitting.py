@@ -9,7 +9,7 @@ from tailfold.errors import UserError
 from tailfold.evaluation.f1 import macro_f1
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
-from tailfold.members.finetune.losses import TaskLoss
+from tailfold.members.encoder.outputs import TaskLoss
 from tailfold.members.finetune.network import Network
 from tailfold.members.settings import Finetune
 from tailfold.members.training_set import TrainingSet

@@ -1,6 +1,5 @@
 """All folds of a `finetune` member: the model is loaded and the posts are tokenised once."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.finetune.fitting import fit_fold
 from tailfold.members.finetune.network import Network
 from tailfold.members.settings import Finetune
-from tailfold.members.stored import Manifest, Scored
+from tailfold.members.stored import CUT_SHORT, Manifest, Scored
 from tailfold.members.training_set import TrainingSet
 from tailfold.tasks import Tasks
 
@@ -28,10 +27,7 @@ def train(settings: Finetune, data: TrainingSet, folder: Path) -> Scored:
     print(f"{settings.model} on {hardware}")
     torch.manual_seed(data.seed)  # a checkpoint can lack weights, which are then drawn at random
     pretrained = Pretrained.load(settings.model)
-    manifest = Manifest.of(settings, data.tasks, revision=pretrained.revision)
-    if Manifest.is_in(folder) and Manifest.read(folder) != manifest:
-        shutil.rmtree(folder)  # its folds began from another revision of the model
-    manifest.write(folder)
+    Manifest.of(settings, data.tasks, revision=pretrained.revision).begin(folder)
     tokens = Tokens.of(data.posts["text"].tolist(), pretrained.tokenizer, settings.max_length)
     untrained = Network(pretrained.encoder, settings, data.tasks).trained_weights()
 
@@ -79,4 +75,4 @@ def _weights_path(folder: Path, fold: int) -> Path:
 
 
 def _counts(tokens: Tokens) -> dict[str, int]:
-    return {"cut short at max_length": tokens.cut_short}
+    return {CUT_SHORT: int(tokens.cut_short.sum())}

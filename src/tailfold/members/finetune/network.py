@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from tailfold.errors import UserError
@@ -11,6 +10,7 @@ from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.inference import infer
 from tailfold.members.encoder.int8 import quantize
+from tailfold.members.encoder.outputs import to_probabilities
 from tailfold.members.encoder.pretrained import layer_stack
 from tailfold.members.finetune.pooling import Pool
 from tailfold.members.settings import Finetune
@@ -66,14 +66,8 @@ class Network(nn.Module):
                 return self.forward(ids, mask)
 
         with progress(title, len(rows)) as bar:
-            logits = infer(run, tokens, rows, hardware, bar.update)
-        parts = [
-            logits[:, self.tasks.span(task)].softmax(1)
-            if task.kind == "multiclass"
-            else logits[:, self.tasks.span(task)].sigmoid()
-            for task in self.tasks
-        ]
-        return torch.cat(parts, dim=1).numpy()
+            logits = infer(run, tokens, rows, hardware, lambda batch: bar.update(len(batch)))
+        return to_probabilities(logits, self.tasks)
 
 
 def _freeze(encoder: Any, settings: Finetune) -> list[nn.Module]:

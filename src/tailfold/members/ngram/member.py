@@ -34,7 +34,7 @@ def train(settings: Ngram, data: TrainingSet, folder: Path | None) -> Scored:
     workers = -1 if len(languages) > 1 and len(texts) >= _WORTH_WORKERS else 1
     fitted = Parallel(workers, return_as="generator")(jobs)
     if folder:
-        Manifest.of(settings, data.tasks, languages=list(languages)).write(folder)
+        Manifest.of(settings, data.tasks, languages=list(languages)).begin(folder)
     oof = np.empty(data.targets.shape, np.float32)
     with progress("n-gram folds", len(texts)) as bar:
         for (language, rows), (model, own) in zip(languages.items(), fitted, strict=True):

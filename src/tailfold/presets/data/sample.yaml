@@ -32,8 +32,11 @@ definitions:
 
 ensemble:
   gate: hard  # hard: no labels under a negative gate; soft: multiply the probabilities
-  thresholds: {polarization: 0.5, type: 0.35, manifestation: 0.3}  # 0.5 for a task not listed
-  forced_argmax: true  # a gate-positive post gets at least its likeliest label
+  combine: stack  # or vote, for the mean over all fold models
+  tuning: expected_f1  # or per_label or per_language, which search the out-of-fold labels
+  thresholds: {polarization: null, type: null, manifestation: null}  # a number fixes a task's
+  precision: {}  # such as {religious: 0.9}, for "at least 90% precise"
+  forced_argmax: false  # true gives a gate-positive post at least its likeliest label
 
 # The name of each task's zip in submissions/.
 submission: {polarization: subtask_1, type: subtask_2, manifestation: subtask_3}

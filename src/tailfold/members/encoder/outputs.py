@@ -1,4 +1,4 @@
-"""The loss over all tasks at once. Unknown labels add nothing to it."""
+"""From logits to probabilities, and to one loss for all tasks. Unknown labels add nothing."""
 
 import numpy as np
 import torch
@@ -7,6 +7,16 @@ from torch.nn.functional import logsigmoid
 
 from tailfold.members.settings import Loss
 from tailfold.tasks import Tasks
+
+
+def to_probabilities(logits: Tensor, tasks: Tasks) -> np.ndarray:
+    parts = [
+        logits[:, tasks.span(task)].softmax(1)
+        if task.kind == "multiclass"
+        else logits[:, tasks.span(task)].sigmoid()
+        for task in tasks
+    ]
+    return torch.cat(parts, dim=1).numpy()
 
 
 class TaskLoss(nn.Module):

@@ -1,0 +1,62 @@
+"""Where to cut one label's probabilities.
+
+`scores` are what is compared with the threshold. They are -1 for posts that a hard gate has shut.
+"""
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import betaincinv
+
+NEVER = 2.0
+# Expected F1 would flag something even for a label that never occurs.
+_LOWEST = 0.02
+_RISK = 0.05  # that true precision is under its bound
+_PRECISION_GRID = np.linspace(0.01, 0.99, 99)
+
+
+def best_f1(scores: np.ndarray, truth: np.ndarray, both_classes: bool) -> float:
+    """The threshold with the highest F1. With probabilities as `truth`, that is expected F1."""
+    order = np.argsort(-scores, kind="stable")
+    scores, hits = scores[order], np.cumsum(truth[order], dtype=float)
+    flagged, positives, posts = np.arange(1, len(scores) + 1), truth.sum(), len(scores)
+    f1 = 2 * hits / (flagged + positives)
+    if both_classes:
+        passed = posts - flagged
+        f1 += 2 * (passed - positives + hits) / np.maximum(passed + posts - positives, 1e-9)
+    below = np.append(scores[1:], 0).clip(min=0)
+    f1[(scores < _LOWEST) | (scores == below)] = 0
+    if not f1.any():
+        return 0.5
+    best = f1.argmax()
+    return max(float(scores[best] + below[best]) / 2, _LOWEST)
+
+
+class Precision(BaseModel):
+    """What a precision target leaves, out of fold. An unreached target flags nothing."""
+
+    target: float
+    reached: bool
+    threshold: float
+    lower_bound: float  # if not reached, the best that any threshold has
+    recall: float
+
+
+def for_precision(scores: np.ndarray, truth: np.ndarray, target: float) -> Precision:
+    """The lowest threshold whose Clopper-Pearson bound on precision reaches `target`."""
+    flagged, hits = (
+        len(each) - np.searchsorted(np.sort(each), _PRECISION_GRID)
+        for each in (scores, scores[truth == 1])
+    )
+    bounds = np.where(hits > 0, betaincinv(hits.clip(min=1), flagged - hits + 1, _RISK), 0)
+    if bounds.max() < target:
+        return Precision(
+            target=target, reached=False, threshold=NEVER, lower_bound=bounds.max(), recall=0
+        )
+    place = (bounds >= target).argmax()
+    return Precision(
+        target=target,
+        reached=True,
+        threshold=_PRECISION_GRID[place],
+        lower_bound=bounds[place],
+        recall=hits[place] / (truth == 1).sum(),
+    )

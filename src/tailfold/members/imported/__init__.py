@@ -1,0 +1,1 @@
+"""Probabilities that were made elsewhere."""

@@ -1,0 +1,26 @@
+"""Show how far the synthetic posts lie from the real ones."""
+
+import pandas as pd
+
+from tailfold.params import Params, Seed
+from tailfold.stages import store
+
+OUTPUT = store.METRICS / "synthetic"
+
+
+def main(params: Params) -> None:
+    synthetic, rows = store.read(store.SYNTHETIC), []
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    if len(synthetic):
+        from tailfold.augment.likeness import compare, draw
+
+        train = store.read(store.posts_path("train"))
+        if results := compare(synthetic, train, params.get("seed", Seed)):
+            draw(results, OUTPUT / "tsne.png")
+        rows = [(each.method, each.language, len(each.points) // 2, each.auc) for each in results]
+    table = pd.DataFrame(rows, columns=["method", "language", "posts", "auc"])
+    store.write(OUTPUT / "likeness.csv", table)
+    if rows:
+        print(f"{OUTPUT}: synthetic posts are told from real with AUC {table['auc'].mean():.2f}")
+    else:
+        print("skipped: no language has ten synthetic and ten real posts to compare")

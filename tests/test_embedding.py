@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+from helpers import toy_posts
+
+from tailfold.errors import UserError
+from tailfold.members.embeddings import Embeddings, keys_of
+from tailfold.members.encoder import embedding
+from tailfold.members.encoder.pretrained import Pretrained
+from tailfold.members.settings import Encoder
+
+TEXTS = list(dict.fromkeys(toy_posts(60)["text"]))[:50]
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """How many posts each call of the encoder was given."""
+    counts, infer = [], embedding.infer
+
+    def counting(model, tokens, rows, *rest):
+        counts.append(len(rows))
+        return infer(model, tokens, rows, *rest)
+
+    monkeypatch.setattr(embedding, "infer", counting)
+    return counts
+
+
+@pytest.mark.parametrize("int8", [True, False])
+@pytest.mark.parametrize("layers", [[1], [1, 2]])
+@torch.no_grad()
+def test_vectors_match_a_plain_transformers_pass(tiny_model, tmp_path, layers, int8):
+    settings = Encoder(model=tiny_model, layers=layers, int8=int8, max_length=8)
+    rows = embedding.embed(settings, TEXTS, tmp_path).take(keys_of(TEXTS))
+    plain = Pretrained.load(tiny_model)
+    for text, cut_short, vector in zip(TEXTS, rows.cut_short, rows.vectors, strict=True):
+        inputs = plain.tokenizer(text, truncation=True, max_length=8, return_tensors="pt")
+        states = plain.encoder(**inputs, output_hidden_states=True).hidden_states
+        last = states[layers[-1]][0]
+        expected = torch.cat([*(states[n][0].mean(0) for n in layers), last[0], last.amax(0)])
+        np.testing.assert_allclose(vector, expected, atol=0.02)
+        assert cut_short == (len(plain.tokenizer(text).input_ids) > 8)
+
+
+def test_only_new_posts_are_embedded_unless_the_encoder_changes(tiny_model, tmp_path, encoded):
+    for texts in (TEXTS[:40] * 2, TEXTS[::-1], TEXTS[5:]):
+        embedding.embed(Encoder(model=tiny_model), texts, tmp_path)
+    embedding.embed(Encoder(model=tiny_model, layers=[1]), TEXTS, tmp_path)
+    assert encoded == [40, 10, 50]
+
+
+def test_an_interrupted_pass_goes_on_to_the_same_bytes(tiny_model, tmp_path, monkeypatch, encoded):
+    def run(name):
+        found = embedding.embed(Encoder(model=tiny_model), TEXTS, tmp_path / name)
+        found.copy(keys_of(TEXTS), tmp_path / f"{name}.arrow")
+        return (tmp_path / f"{name}.arrow").read_bytes()
+
+    def write_once(*args):
+        if len(encoded) > 1:
+            raise KeyboardInterrupt
+        write(*args)
+
+    write = embedding.write_rows
+    monkeypatch.setattr(embedding, "_SHARD", 20)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(embedding, "write_rows", write_once)
+        run("broken")
+    resumed = run("broken")
+    assert encoded == [20, 20, 20, 10]
+    assert resumed == run("whole")
+    assert Embeddings([tmp_path / "whole.arrow"]).has(keys_of(["", TEXTS[0]])).tolist() == [0, 1]
+
+
+def test_a_layer_that_the_model_lacks_is_named(tiny_model, tmp_path):
+    with pytest.raises(UserError, match=r"`layers` has 3, but .* has 2"):
+        embedding.embed(Encoder(model=tiny_model, layers=[3]), TEXTS, tmp_path)
