@@ -83,10 +83,11 @@ def test_it_stores_the_same_bytes_each_time_and_no_pickle(settings, trained, tmp
 def test_a_held_out_posts_labels_never_reach_its_own_prediction(settings, tmp_path):
     settings = settings.model_copy(update={"epochs": 3, "patience": 1})
     data = TrainingSet.of(POSTS, TOY, 2, 0)
-    before = kinds.train(settings, data, tmp_path / "a").probabilities
+    embeddings = embeddings_for(settings, POSTS)
+    before = kinds.train(settings, data, tmp_path / "a", embeddings).probabilities
     held_out = data.held_out(0)
     data.targets[held_out] = data.targets[held_out][::-1]
-    after = kinds.train(settings, data, tmp_path / "b").probabilities
+    after = kinds.train(settings, data, tmp_path / "b", embeddings).probabilities
     np.testing.assert_equal(after[held_out], before[held_out])
     assert not np.allclose(after[~held_out], before[~held_out])
 

@@ -8,8 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from fake_llm import completion
 from helpers import ROOT
 from ruamel.yaml import YAML
 from stage_code import code_of
@@ -52,6 +54,10 @@ class Repo:
         section[last] = value
         yaml.dump(params, self.path / "params.yaml")
 
+    def drop(self, *names):
+        members = YAML().load(self.path / "params.yaml")["members"]
+        self.set("members", {name: each for name, each in members.items() if name not in names})
+
     def edit_table(self, name, change):
         path = self.path / "data/sample" / name
         change(pd.read_csv(path)).to_csv(path, index=False)
@@ -77,12 +83,13 @@ def training(stages):
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, tiny_model):
     repo = Repo(tmp_path_factory.mktemp("repo"))
-    for name in ("src", "data/sample"):
+    for name in ("src", "data/sample", "imported"):
         shutil.copytree(ROOT / name, repo.path / name, ignore=shutil.ignore_patterns("__pycache__"))
     (repo.path / ".dvc").mkdir()
     for name in [
         "dvc.yaml",
         "params.yaml",
+        "prompts.yaml",
         ".gitignore",
         ".dvcignore",
         ".dvc/config",
@@ -90,7 +97,8 @@ def finished(tmp_path_factory, tiny_model):
     ]:
         shutil.copy(ROOT / name, repo.path / name)
     use(["sample", "ngram"], repo.path / "params.yaml")
-    repo.set("augment.llm", {"base_url": None, "model": None})
+    repo.set("augment.llm.base_url", None)
+    repo.set("members.cold", {"kind": "frozen", "model": tiny_model, "folds": 2, "hidden": 16})
     repo.set("members.ngram.folds", 2)
     repo.set("members.tiny", {"kind": "finetune", "model": tiny_model, "folds": 2, "epochs": 1})
     repo.run("git", "init")
@@ -109,9 +117,9 @@ def repo(finished, tmp_path):
 def test_a_stage_depends_on_the_code_that_it_runs(name):
     stage = STAGES[name].get("do", STAGES[name])
     module = f"tailfold.stages.{stage['cmd'].split()[2]}"
-    for kind in ("ngram", "finetune"):
+    for kind in ("ngram", "finetune", "frozen"):
         listed = [dep.replace("${item.kind}", kind) for dep in stage["deps"] if "src/" in dep]
-        by_kind = [f"tailfold.members.{kind}"] if "do" in STAGES[name] else []
+        by_kind = [f"tailfold.members.{kind}"] if "item.kind" in str(stage) else []
         missing = {
             file
             for file in code_of(module, *by_kind)
@@ -143,10 +151,10 @@ class TestPipeline:
         assert "polarization eng" in repo.run("dvc", "plots", "diff", "--json")
 
     def test_a_members_folds_retrain_only_that_member(self, repo):
-        repo.set("members.ngram.folds", 3)
+        repo.set("members.cold.folds", 3)
         stages = repo.repro()
-        assert training(stages) == {"train@ngram", "retrain@ngram"}
-        assert not any(stage.endswith("@tiny") for stage in stages)
+        assert training(stages) == {"train@cold", "retrain@cold"}
+        assert not any(re.search("embed@|@tiny|@ngram", stage) for stage in stages)
 
     def test_test_labels_change_no_prediction(self, repo):
         before, scores = repo.bytes_of("build/round*/**/*"), repo.scores
@@ -161,7 +169,7 @@ class TestPipeline:
         copies = pd.read_csv(repo.path / "data/sample/train/eng.csv")[:9]
         repo.edit_table("test/eng.csv", lambda table: pd.concat([copies, table]))
         stages = repo.repro()
-        assert {"predict@ngram", "predict@tiny"} <= stages
+        assert {"predict@ngram", "predict@tiny", "predict@cold"} <= stages
         assert training(stages) == set()
         said = pd.read_parquet(repo.path / "build/round1/ensemble/test_labels.parquet")
         assert len(said) == 149
@@ -177,15 +185,20 @@ class TestPipeline:
         assert "Traceback" not in output
 
     def test_rewrites_and_pseudo_labels_join_training(self, repo, llm):
-        repo.set("members", {"ngram": {"kind": "ngram", "folds": 2}})
-        repo.set("augment.llm", {"base_url": llm.url, "model": "small"})
+        repo.drop("tiny")
+        repo.set("augment.llm.base_url", llm.url)
+        repo.set("augment.llm.model", "small")
         repo.set("pseudo_label", {"enabled": True, "source": "test", "confidence": 0})
+        repo.set("pseudo_label.balanced", False)
         repo.edit_table("test/eng.csv", lambda table: table[["id", "text"]])
         weights = repo.bytes_of("build/round1/models/ngram/*.safetensors")
-        repo.repro()
+        output = repo.run("dvc", "repro")
 
-        assert len(llm.requests) == pd.read_csv(repo.path / "build/plan.csv")["generate"].sum()
-        assert repo.count("synthetic", "kept") > len(llm.requests) / 2
+        planned = pd.read_csv(repo.path / "build/plan.csv")["generate"].sum()
+        assert len(llm.requests) == repo.count("synthetic", "kept") == planned
+        assert f": {planned} of {800 + planned} posts are new" in output
+        assert llm.requests[0]["key"] == "Bearer sk-never-stored"
+        assert "sk-never-stored" not in output
         assert repo.bytes_of("build/round1/models/ngram/*.safetensors") != weights
         assert not any(b"sk-never-stored" in content for content in repo.bytes_of("**/*").values())
         assert repo.count("test", "pseudo-labelled") == 140
@@ -199,10 +212,56 @@ class TestPipeline:
         }
         assert len(set(repo.scores["oof"]["polarization"].values())) == 3
 
+    def test_near_copies_of_randomly_labelled_posts_leave_the_score_at_chance(self, repo):
+        rng, made = np.random.default_rng(0), []
+        for path in (repo.path / "data/sample/train").glob("*.csv"):
+            posts = pd.read_csv(path)
+            labels = posts.columns.drop(["id", "text"])
+            posts[labels] = rng.integers(2, size=(len(posts), len(labels)))
+            posts.to_csv(path, index=False)
+            made.append(posts[["id"]].assign(text=posts["text"] + " 1"))
+        pd.concat(made).to_csv(repo.path / "imported/copies.csv", index=False)
+        repo.drop("tiny", "cold")
+        repo.set("augment.imported", ["copies.csv"])
+        repo.repro()
+        assert repo.count("synthetic", "kept") > 450
+        assert repo.scores["oof"]["polarization"]["macro_f1"] < 0.57
+        assert len(pd.read_csv(repo.path / "metrics/synthetic/likeness.csv")) == 4
+        assert (repo.path / "metrics/synthetic/tsne.png").exists()
+
+    def test_a_run_without_a_usable_reply_fails_and_counts_why(self, repo, llm):
+        llm.answer = lambda _: completion("I cannot help with that.")
+        repo.set("augment.llm.base_url", llm.url)
+        repo.set("augment.llm.model", "small")
+        assert "no post from paraphrase is usable" in repo.run("dvc", "repro", succeeds=False)
+        report = pd.read_csv(repo.path / "metrics/augmentation.csv")
+        assert (report["dropped: refused"] == 3 * report["short of the plan"]).all()
+        assert report["dropped: refused"].sum() == len(llm.requests)
+
+    def test_an_imported_member_votes_on_the_splits_that_it_covers(self, repo):
+        scores, rng, parts = repo.scores, np.random.default_rng(0), []
+        for split in ("train", "test"):
+            posts = pd.concat(map(pd.read_csv, (repo.path / "data/sample" / split).glob("*.csv")))
+            guess = 0.4 * posts["polarization"] + 0.6 * rng.random(len(posts))
+            parts.append(posts[["id"]].assign(split=split, polarization=guess))
+        pd.concat(parts).to_csv(repo.path / "imported/friend.csv", index=False)
+        repo.set("members.friend", {"kind": "imported", "file": "friend.csv"})
+        repo.set("ensemble.precision", {"polarization": 0.6, "religious": 0.99})
+        assert training(repo.repro()) == {"train@friend", "retrain@friend"}
+        summary = (repo.path / "metrics/summary.txt").read_text()
+        assert "precision of at least 0.6 leaves a recall of" in summary
+        assert "religious: precision of at least 0.99 cannot be reached" in summary
+
+        repo.set("ensemble.precision", {})
+        repo.repro()
+        before, after = (each["oof"]["polarization"]["macro_f1"] for each in (scores, repo.scores))
+        assert after > before + 0.1
+        assert repo.scores["dev"] == scores["dev"]
+
     def test_train_alone_is_enough_and_an_experiment_runs_its_own_code(self, repo):
         for split in ("dev", "test", "unlabeled"):
             shutil.rmtree(repo.path / "data/sample" / split)
-        repo.set("members", {"ngram": {"kind": "ngram", "folds": 2}})
+        repo.drop("tiny", "cold")
         stage = repo.path / "src/tailfold/stages/check.py"
         stage.write_text(stage.read_text() + "\nprint('running from', __file__)\n")
         output = repo.run(

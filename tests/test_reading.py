@@ -8,7 +8,7 @@ from helpers import NAN, TOY, toy_frame
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailfold.data.posts import fill_from_gates, for_training
+from tailfold.data.posts import absent_as_unknown, fill_from_gates, for_training
 from tailfold.data.reading import read_posts, read_split, unread
 from tailfold.data.tables import read_table
 from tailfold.errors import UserError
@@ -117,3 +117,9 @@ def test_every_dropped_or_changed_training_row_is_counted():
 def test_a_task_with_one_class_is_refused():
     with pytest.raises(UserError, match="same labels for bad"):
         for_training(toy_frame([[1, 1, 0, 1, 0, 0], [1, 0, 1, 0, 1, 0]]), TOY)
+
+
+def test_a_label_that_a_language_never_has_can_be_taken_as_unknown():
+    posts = toy_frame([[1, 1, 0, 1, 0, 0], [1, 0, 1, 1, 0, 0]] * 2, language=["a", "a", "b", "c"])
+    red = absent_as_unknown(posts, TOY)["colour:red"]
+    np.testing.assert_equal(red.to_numpy(), [1, 0, 1, np.nan])

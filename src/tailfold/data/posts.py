@@ -36,6 +36,12 @@ def fill_from_gates(posts: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
     return posts
 
 
+def absent_as_unknown(posts: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
+    """A label with no positive in a language may never have been asked about there."""
+    absent = posts.groupby("language")[tasks.columns].transform("max") == 0
+    return posts.assign(**posts[tasks.columns].mask(absent))
+
+
 def for_training(posts: pd.DataFrame, tasks: Tasks) -> tuple[pd.DataFrame, dict[str, int]]:
     """The posts that can be learnt from, and a count of everything that happened to the rest."""
     no_text = posts["text"].str.strip() == ""

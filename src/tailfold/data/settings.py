@@ -5,6 +5,7 @@ from tailfold.params import Settings
 
 class Data(Settings):
     path: str
+    absent_is_unknown: bool = False
 
 
 class Cleaning(Settings):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tailfold.data.posts import cleaned, fill_from_gates, for_training
+from tailfold.data.posts import absent_as_unknown, cleaned, fill_from_gates, for_training
 from tailfold.data.reading import SPLITS, read_split, unread
 from tailfold.data.settings import Cleaning, Data
 from tailfold.errors import UserError
@@ -13,8 +13,8 @@ from tailfold.tasks import Tasks
 
 def main(params: Params) -> None:
     tasks = Tasks.of(params)
-    folder = Path(params.get("data", Data).path)
-    steps = params.get("preprocess", Cleaning)
+    data, steps = params.get("data", Data), params.get("preprocess", Cleaning)
+    folder = Path(data.path)
     if others := unread(folder):
         print(f"{folder}: not read, since they are named after no split: {', '.join(others)}")
     raw = {split: read_split(folder, split, tasks) for split in SPLITS}
@@ -22,6 +22,8 @@ def main(params: Params) -> None:
         raise UserError(f"{folder} has no posts in train.csv or in train/LANGUAGE.csv")
 
     train, changes = for_training(fill_from_gates(cleaned(raw["train"], steps), tasks), tasks)
+    if data.absent_is_unknown:
+        train = absent_as_unknown(train, tasks)
     store.write(store.posts_path("train"), train)
     counts = {"train": {"read": len(raw["train"]), **changes}}
 

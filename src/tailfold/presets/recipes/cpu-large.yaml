@@ -12,7 +12,7 @@ members:
   xlmr:
     kind: frozen
     model: FacebookAI/xlm-roberta-large
-    layers: [12, 15, 18]
+    layers: [12, 16]
     folds: 5
     epochs: 8
 
