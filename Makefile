@@ -9,7 +9,7 @@ run: install
 	@echo "Tables and plots are in metrics/. For a page of the plots: .venv/bin/dvc plots show"
 
 test: install
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	.venv/bin/ruff check .

@@ -98,7 +98,7 @@ def test_batches_hold_every_post_once_with_little_padding(pretrained, sample):
 
 def test_posts_that_are_cut_short_are_counted(pretrained):
     tokens = Tokens.of(["cat " * 6, "cat " * 7], pretrained.tokenizer, 8)
-    assert (tokens.lengths.tolist(), tokens.cut_short) == ([8, 8], 1)
+    assert (tokens.lengths.tolist(), tokens.cut_short.sum()) == ([8, 8], 1)
     assert tokens.ids[1][-1] == pretrained.tokenizer.sep_token_id
 
 

@@ -65,8 +65,10 @@ def draw(results: list[Likeness], path: Path) -> None:
     for place, result in enumerate(results, 1):
         axis = figure.add_subplot(rows, columns, place, xticks=[], yticks=[])
         real, made = np.split(result.points, 2)
-        axis.scatter(*real.T, s=12, color="#0072b2", alpha=0.6, label="real")
-        axis.scatter(*made.T, s=12, color="#d55e00", alpha=0.8, label="synthetic", marker="x")
+        axis.scatter(real[:, 0], real[:, 1], s=12, color="#0072b2", alpha=0.6, label="real")
+        axis.scatter(
+            made[:, 0], made[:, 1], s=12, color="#d55e00", alpha=0.8, label="synthetic", marker="x"
+        )
         axis.set_title(f"{result.language}, {result.method}: AUC {result.auc:.2f}")
     figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     figure.suptitle("Real and synthetic posts (t-SNE of character n-grams)")

@@ -14,9 +14,9 @@ from tailfold.ensemble.voting import Votes
 from tailfold.tasks import Task, Tasks
 
 # L2 penalties on standardised scores, as (shared, per language).
-_INTERCEPT = (0.1, 3.0)
-_OWN = (5.0, 30.0)  # each member's score for the label
-_GATE = (50.0, 200.0)  # each member's score for the label's gate
+_INTERCEPT = (0.1, 0.5)
+_OWN = (5.0, 5.0)  # each member's score for the label
+_GATE = (20.0, 100.0)  # each member's score for the label's gate
 _OTHERS = (100.0, 500.0)  # the members' mean score for each other label
 _SUREST = 1e-5
 
@@ -81,7 +81,7 @@ def _standardised(votes: Votes, centre: np.ndarray, spread: np.ndarray) -> np.nd
     scores = (_log_odds(votes) - centre[:, None]) / spread[:, None]
     voted = np.isfinite(scores)
     others = np.where(voted, scores, 0).sum(axis=0) / voted.sum(axis=0).clip(min=1)
-    return np.where(voted, scores, others)
+    return np.asarray(np.where(voted, scores, others))
 
 
 def _features(

@@ -40,7 +40,7 @@ def train(settings: Frozen, data: TrainingSet, folder: Path, embeddings: Embeddi
     with progress("heads", settings.folds, "fold") as bar:
         for fold in range(settings.folds):
             torch.manual_seed(data.seed * settings.folds + fold)
-            head = Head(vectors.shape[1], settings.hidden, len(languages), oof.shape[1])
+            head = Head(vectors.shape[1], settings.hidden, len(languages), len(data.tasks.columns))
             if not (path := folder / f"fold{fold}.safetensors").exists():
                 rows = np.flatnonzero((data.fold != fold) & np.isfinite(data.targets).any(axis=1))
                 head.to(hardware.device)
