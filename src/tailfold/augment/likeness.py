@@ -11,8 +11,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import TSNE
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import normalize
 
 _FEWEST, _MOST = 10, 250  # posts of each side
@@ -32,12 +31,12 @@ def compare(synthetic: pd.DataFrame, train: pd.DataFrame, seed: int) -> list[Lik
     results = []
     for (method, language), made in synthetic.groupby(["method", "language"]):
         real = train[train["language"] == language].drop_duplicates("group")
-        made = made.sample(frac=1, random_state=seed).drop_duplicates("group")[:_MOST]
-        # Rewrites are set against their own sources, so that the topic does not give them away.
-        sources = real[real["group"].isin(made["group"])]
-        if len(sources) >= len(made) / 2:
-            real, made = sources, made[made["group"].isin(sources["group"])]
-        count = min(len(real), len(made))
+        made = made.sample(frac=1, random_state=seed).drop_duplicates("group")
+        # Half of the rewrites are set against the other half's sources. Other real posts would
+        # differ in their labels, and a rewrite's own source would lie right on top of it.
+        if made["group"].isin(real["group"]).mean() > 0.5:
+            real, made = real[real["group"].isin(made["group"][::2])], made[1::2]
+        count = min(len(real), len(made), _MOST)
         if count >= _FEWEST:
             posts = pd.concat([real.sample(count, random_state=seed), made[:count]])
             results.append(Likeness(str(method), str(language), *_measure(posts, seed)))
@@ -47,12 +46,7 @@ def compare(synthetic: pd.DataFrame, train: pd.DataFrame, seed: int) -> list[Lik
 def _measure(posts: pd.DataFrame, seed: int) -> tuple[float, np.ndarray]:
     ngrams = TfidfVectorizer(analyzer="char", ngram_range=(1, 4), sublinear_tf=True, min_df=2)
     features, is_made = ngrams.fit_transform(posts["text"]), np.arange(len(posts)) >= len(posts) / 2
-    aucs = []
-    groups = pd.factorize(posts["group"])[0]
-    for seen, unseen in GroupKFold(5).split(features, groups=groups):
-        model = LogisticRegression(class_weight="balanced").fit(features[seen], is_made[seen])
-        if len(set(is_made[unseen])) == 2:
-            aucs.append(roc_auc_score(is_made[unseen], model.decision_function(features[unseen])))
+    aucs = cross_val_score(LogisticRegression(), features, is_made, scoring="roc_auc")
     dense = TruncatedSVD(min(50, min(features.shape) - 1), random_state=seed)
     tsne = TSNE(perplexity=min(30, len(posts) / 4), max_iter=500, random_state=seed)
     return float(np.mean(aucs)), tsne.fit_transform(normalize(dense.fit_transform(features)))
