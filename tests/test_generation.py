@@ -158,3 +158,15 @@ def test_a_real_server_gives_replies_that_are_saved_and_judged(real_server, tmp_
     settings = settings_of(real_server, llm, paraphrase={"max_tokens": 1})
     replies = run(settings, plan_of(red=1), tmp_path, train)
     assert Judge(train, Cleaning()).verdicts(replies)["fault"].tolist() == ["cut off"]
+
+
+@pytest.mark.parametrize(
+    ("rewriting", "expected"),
+    [(True, [["translate", 1, 1], ["paraphrase", 5, 5]]), (False, [["translate", 6, 1]])],
+)
+def test_rewrites_and_translations_share_the_plan(rewriting, expected):
+    settings = settings_of(paraphrase={"enabled": rewriting}, translate={"enabled": True})
+    jobs = make_jobs(plan_of(red=6), TRAIN, TOY, settings, 0)
+    cost = Prompts(PROMPTS, TRAIN, TOY, {}).estimate(jobs)
+    assert cost[["method", "planned", "requests"]].to_numpy().tolist() == expected
+    assert (cost["prompt_tokens"] / cost["requests"]).between(80, 250).all()

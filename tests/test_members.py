@@ -131,3 +131,9 @@ def test_ngrams_cope_with_a_tiny_language_and_with_labels_that_it_lacks(tmp_path
     english, italian = predict(tmp_path, NEW[:2].assign(language=["eng", "ita"]))
     assert english[2] < 0.05
     assert np.isfinite(italian[0]) and np.isnan(italian[1])
+
+
+def test_a_few_pseudo_labelled_posts_do_not_take_over_a_new_language(tmp_path):
+    extra = toy_posts(2, seed=2, language="und").assign(real=False, group=["x", "y"])
+    train(Ngram(kind="ngram", folds=2), pd.concat([POSTS, extra], ignore_index=True), tmp_path)
+    np.testing.assert_equal(predict(tmp_path, NEW.assign(language="und")), predict(tmp_path, NEW))

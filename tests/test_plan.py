@@ -73,8 +73,8 @@ def test_only_the_dev_rows_of_a_score_file_count(tmp_path):
         ("eng,red,41", 'row 2: "41" is not an F1'),
         ("eng,rde,0.4", 'row 2: "rde" is not the label'),
         ("eng,red,0.4\neng,red,0.5", "row 3: a second F1"),
-        ("english,red,0.4", "no F1 for a language of train"),
-        ("", "no F1 for a language of train"),
+        ("eng,blue,0.4\nenglish,red,0.4", 'row 3: "english" is not one of eng'),
+        ("", "has no F1"),
     ],
 )
 def test_a_bad_score_file_is_refused(tmp_path, rows, message):

@@ -123,3 +123,15 @@ def test_a_label_that_a_language_never_has_can_be_taken_as_unknown():
     posts = toy_frame([[1, 1, 0, 1, 0, 0], [1, 0, 1, 1, 0, 0]] * 2, language=["a", "a", "b", "c"])
     red = absent_as_unknown(posts, TOY)["colour:red"]
     np.testing.assert_equal(red.to_numpy(), [1, 0, 1, np.nan])
+
+
+@pytest.mark.parametrize(("typed", "value"), [("1,00", 1), ("0.0", 0), ("1.00E+00", 1)])
+def test_a_label_may_be_formatted_as_a_number(typed, value):
+    posts = read_posts("a.csv", f"text;bad\nhello;{typed}".encode(), "eng", TOY, "text")
+    assert posts["bad:bad"].tolist() == [value]
+
+
+def test_a_language_without_a_task_is_named():
+    rows = [[1, 1, 0, 1, 0, 0], [0, 0, 0, 0, 1, 0], [1, 0, 1, NAN, NAN, NAN]]
+    counts = for_training(toy_frame(rows, language=["eng", "eng", "deu"]), TOY)[1]
+    assert counts["in languages with no label for pet (deu)"] == 1

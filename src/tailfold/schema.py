@@ -28,10 +28,9 @@ class Schema(Settings):
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
-        thresholded = [name for name, task in self.tasks.items() if task.kind != "multiclass"]
         labels = [label for task in self.tasks.values() for label in task.labels]
         references: list[tuple[str, Iterable[str], list[str], str]] = [
-            ("ensemble.thresholds", self.ensemble.thresholds, thresholded, "task with a threshold"),
+            ("ensemble.thresholds", self.ensemble.thresholds, list(self.tasks), "task"),
             ("ensemble.precision", self.ensemble.precision, labels, "label"),
             ("definitions", self.definitions, labels, "label"),
             ("submission", self.submission, list(self.tasks), "task"),

@@ -22,7 +22,7 @@ def generate(
     Saved replies count toward the cap too, so that running again spends nothing further.
     """
     llm, train = settings.llm, judge.train
-    short = [job.wanted for job in jobs]
+    short = [job.requests for job in jobs]
     if sum(short) > llm.max_requests:
         raise UserError(
             f"the plan needs {sum(short):,} requests, and augment.llm.max_requests allows "

@@ -23,6 +23,11 @@ class Job:
     wanted: int
 
     @property
+    def requests(self) -> int:
+        """Before retries. A post can be rewritten many times, but is translated once."""
+        return self.wanted if self.method == "paraphrase" else min(self.wanted, len(self.sources))
+
+    @property
     def key(self) -> dict[str, str]:
         return {field: getattr(self, field) for field in JOB}
 
@@ -39,17 +44,19 @@ def make_jobs(
     for line in plan[plan["generate"] > 0].to_dict("records"):
         task, label, target = tasks[line["task"]], line["label"], line["language"]
         having = posts[posts[task.columns[task.labels.index(label)]] == line["value"]]
-        own = having.index[having["language"] == target].to_numpy()
-        if settings.paraphrase.enabled and len(own):
-            jobs.append(Job("paraphrase", task.name, label, target, own, line["generate"]))
+        own, left = having.index[having["language"] == target].to_numpy(), line["generate"]
+        rewriting = settings.paraphrase.enabled and len(own) > 0
         if translate.enabled and translate.posts == "rare":
             others = _sources(having, target, translate).index.to_numpy()
             # A post with two planned labels is translated once.
             for job in jobs:
                 if (job.method, job.language) == ("translate", target):
                     others = others[~np.isin(others, job.sources[: job.wanted])]
-            if wanted := min(line["generate"], len(others)):
-                jobs.append(Job("translate", task.name, label, target, others, wanted))
+            if share := min(left // 2, len(others)) if rewriting else left:
+                jobs.append(Job("translate", task.name, label, target, others, share))
+                left -= share
+        if rewriting:
+            jobs.append(Job("paraphrase", task.name, label, target, own, left))
     if translate.enabled and translate.posts == "all":
         rarest = rarest_labels(posts, tasks)
         targets = [to for _, to in translate.pairs] if translate.pairs else train["language"]

@@ -40,6 +40,7 @@ def read_f1(path: Path, counts: pd.DataFrame) -> pd.DataFrame:
             raise UserError(f'{path} has a "split" column, but no dev rows to plan from')
         table = table[table["split"] == "dev"]
     labels = counts[["task", "label"]].drop_duplicates().to_numpy().tolist()
+    languages = sorted(set(counts["language"]))
     scores: dict[tuple[str, ...], float] = {}
     for row, cells in table.to_dict("index").items():
         place = f"{path}, row {row}"
@@ -50,6 +51,8 @@ def read_f1(path: Path, counts: pd.DataFrame) -> pd.DataFrame:
         ]
         if len(matches) != 1:
             raise UserError(f'{place}: "{cells["label"]}" is not the label of exactly one task')
+        if cells["language"] not in languages:
+            raise UserError(f'{place}: "{cells["language"]}" is not one of {", ".join(languages)}')
         key = (*matches[0], cells["language"])
         if key in scores:
             raise UserError(f'{place}: a second F1 for "{cells["label"]}" in {cells["language"]}')
@@ -57,9 +60,6 @@ def read_f1(path: Path, counts: pd.DataFrame) -> pd.DataFrame:
         if cells["f1"] and not 0 <= f1 <= 1:
             raise UserError(f'{place}: "{cells["f1"]}" is not an F1; use 0 to 1, or leave it empty')
         scores[key] = f1
-    f1s = pd.DataFrame(list(scores), columns=_KEY, dtype="str").assign(f1=list(scores.values()))
-    if not f1s["language"].isin(counts["language"]).any():
-        raise UserError(
-            f"{path} has no F1 for a language of train, such as {counts['language'][0]}"
-        )
-    return f1s
+    if not scores:
+        raise UserError(f"{path} has no F1 under its header")
+    return pd.DataFrame(list(scores), columns=_KEY, dtype="str").assign(f1=list(scores.values()))

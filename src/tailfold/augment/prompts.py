@@ -65,9 +65,10 @@ class Prompts:
             translated = job.method == "translate" and len(native)
             replies = native[:_ESTIMATE_FROM] if translated else [post["text"] for post in posts]
             prompts = [self._prompt(job, post) for post in posts]
-            tokens = [round(job.wanted * _mean_tokens(list(each))) for each in (prompts, replies)]
-            rows.append([*job.key.values(), job.wanted, *tokens])
-        return pd.DataFrame(rows, columns=[*JOB, "requests", "prompt_tokens", "reply_tokens"])
+            tokens = [round(job.requests * _mean_tokens(list(each))) for each in (prompts, replies)]
+            rows.append([*job.key.values(), job.wanted, job.requests, *tokens])
+        counts = ["planned", "requests", "prompt_tokens", "reply_tokens"]
+        return pd.DataFrame(rows, columns=[*JOB, *counts])
 
     def _prompt(self, job: Job, post: pd.Series) -> str:
         rewrite = job.method == "paraphrase"
@@ -107,4 +108,4 @@ def _mean_tokens(texts: list[str]) -> float:
     """A rule of thumb: four ASCII characters to a token, and one token for any other."""
     joined = "".join(texts)
     plain = len(joined.encode("ascii", "ignore"))
-    return (plain / 4 + len(joined) - plain) / len(texts)
+    return (plain / 4 + len(joined) - plain) / max(len(texts), 1)

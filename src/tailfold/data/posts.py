@@ -47,17 +47,23 @@ def for_training(posts: pd.DataFrame, tasks: Tasks) -> tuple[pd.DataFrame, dict[
     no_text = posts["text"].str.strip() == ""
     no_label = posts[tasks.columns].isna().all(axis="columns") & ~no_text
     posts = posts[~no_text & ~no_label].reset_index(drop=True)
-    overruled = np.zeros(len(posts), bool)
+    overruled, unknown = np.zeros(len(posts), bool), {}
     for task in tasks:
         if task.gate:
             wrong = posts[task.columns].eq(1).mul(posts[task.gate] == 0, axis="index")
             posts[task.columns] = posts[task.columns].mask(wrong, 0)
             overruled |= wrong.any(axis="columns").to_numpy()
         _refuse_unlearnable(posts[task.columns], task.name, task.kind == "multiclass")
+        # A misspelt header looks just like a task that a language does not have.
+        known = posts[task.columns].notna().any(axis="columns").groupby(posts["language"])
+        if len(lacking := known.size()[~known.any()]):
+            what = f"in languages with no label for {task.name} ({', '.join(lacking.index)})"
+            unknown[what] = int(lacking.sum())
     labels = posts.groupby("group")[tasks.columns]
     return posts, {
         "dropped: no text": int(no_text.sum()),
         "dropped: no label": int(no_label.sum()),
+        **unknown,
         "label set to 0 under a negative gate": int(overruled.sum()),
         "duplicate, kept in the same fold": int(posts["group"].duplicated().sum()),
         "duplicated with conflicting labels": int((labels.max() > labels.min()).any(axis=1).sum()),

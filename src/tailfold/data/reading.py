@@ -13,7 +13,7 @@ from tailfold.tasks import Task, Tasks
 SPLITS = ("train", "dev", "test", "unlabeled")
 UNDETERMINED = "und"  # ISO 639's code for a language that is not known
 _OTHER_NAMES = {"unlabelled": "unlabeled", "validation": "dev", "valid": "dev", "val": "dev"}
-_ZERO_ONE = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1, "false": 0, "true": 1}
+_ZERO_ONE = {"0": 0, "1": 1, "false": 0, "true": 1}
 
 
 def is_table(path: PurePath) -> bool:
@@ -112,7 +112,9 @@ def read_labels(name: str, table: pd.DataFrame, task: Task) -> np.ndarray:
 
 def _decode(name: str, cells: pd.Series, values: dict[str, int], allowed: str) -> np.ndarray:
     typed = cells.str.strip().str.casefold()
-    decoded = typed.map(values)
+    # Spreadsheets write whole numbers as 1.0, 1,00 or 1.00E+00.
+    whole = typed.str.replace(r"^(\d+)(?:[.,]0{1,2})?(?:e\+?0+)?$", r"\1", regex=True)
+    decoded = typed.map(values).fillna(whole.map(values))
     advice = f"is not a label; use {allowed}, or leave it empty for unknown"
     refuse_cells(name, cells, decoded.isna() & (typed != ""), advice)
     return np.asarray(decoded, np.float32)

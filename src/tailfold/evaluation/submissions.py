@@ -36,7 +36,7 @@ def read_labels(path: Path, tasks: Tasks) -> pd.DataFrame:
         language = stem.removeprefix("pred_") if stem.startswith("pred_") else language_in(stem)
         parts.append(read_posts(name, content, language or UNDETERMINED, tasks, "id"))
     if not parts:
-        raise UserError(f"{path} holds no .csv file")
+        raise UserError(f"{path} is not a .csv file, nor a zip or folder with one")
     posts = pd.concat(parts).groupby(["language", "id"], sort=False)[tasks.columns]
     twice = (posts.count() > 1).any(axis="columns")
     if twice.any():

@@ -23,4 +23,4 @@ def main(params: Params) -> None:
     if rows:
         print(f"{OUTPUT}: synthetic posts are told from real with AUC {table['auc'].mean():.2f}")
     else:
-        print("skipped: no language has enough synthetic and real posts to compare")
+        print("skipped: no language has the 20 synthetic posts that it takes to compare")

@@ -35,7 +35,7 @@ def main(params: Params) -> None:
 
     report = _report(offered, verdicts, generated=len(replies) > 0)
     store.write(REPORT, report)
-    counts = report.drop(columns=[*JOB, "requests"]).sum().astype(int).to_dict()
+    counts = report.drop(columns=[*JOB, "planned"]).sum().astype(int).to_dict()
     store.write_counts(store.counts_path("filter"), {"synthetic": counts})
     for method, kept in usable.groupby(offered["method"]):
         if not kept.any():
@@ -56,7 +56,7 @@ def _report(offered: pd.DataFrame, verdicts: pd.DataFrame, generated: bool) -> p
     table = pd.get_dummies(outcome).reindex(columns=["kept", *sorted(set(outcome) - {"kept"})])
     table["kept after trimming a preamble or reasoning"] = verdicts["trimmed"]
     table = table.fillna(0).astype(int).groupby([offered[key] for key in JOB]).sum().reset_index()
-    planned = store.read(store.REQUESTS)[[*JOB, "requests"]]
+    planned = store.read(store.REQUESTS)[[*JOB, "planned"]]
     table = planned.merge(table, "outer" if generated else "right", JOB).fillna(0)
-    table["short of the plan"] = (table["requests"] - table["kept"]).clip(lower=0)
+    table["short of the plan"] = (table["planned"] - table["kept"]).clip(lower=0)
     return table.astype(dict.fromkeys(table.columns.drop(JOB), int))

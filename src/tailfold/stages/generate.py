@@ -11,7 +11,7 @@ from tailfold.tasks import Tasks
 
 def main(params: Params) -> None:
     settings = params.get("augment", Augment)
-    if settings.llm.base_url is None or store.read(store.REQUESTS).empty:
+    if settings.llm.base_url is None or not store.read(store.REQUESTS)["requests"].any():
         why = "augment.llm.base_url is not set" if settings.llm.base_url is None else "none planned"
         print(f"no posts are generated: {why}")
         store.write(store.REPLIES, pd.DataFrame())

@@ -17,6 +17,7 @@ from tailfold.progress import progress
 from tailfold.tasks import Tasks
 
 _WORTH_WORKERS = 5000  # posts; fewer are done before a worker process has started
+_ENOUGH = 200  # posts, for a language without real ones to do better than a borrowed model
 _CHUNK = 4000  # posts whose n-grams are in memory at once, in prediction
 
 
@@ -24,7 +25,10 @@ def train(settings: Ngram, data: TrainingSet, folder: Path | None) -> Scored:
     """Without a folder, no weights are kept."""
     # The largest first, so that the workers end together.
     languages = dict(sorted(_rows_by_language(data.posts).items(), key=lambda each: -len(each[1])))
-    texts = data.posts["text"]
+    texts, real = data.posts["text"], data.posts["real"].to_numpy()
+    languages = {
+        name: rows for name, rows in languages.items() if real[rows].any() or len(rows) >= _ENOUGH
+    }
     jobs = (
         delayed(fit_language)(
             texts.iloc[rows].tolist(), data.targets[rows], data.fold[rows], settings, data.seed
@@ -35,8 +39,8 @@ def train(settings: Ngram, data: TrainingSet, folder: Path | None) -> Scored:
     fitted = Parallel(workers, return_as="generator")(jobs)
     if folder:
         Manifest.of(settings, data.tasks, languages=list(languages)).begin(folder)
-    oof = np.empty(data.targets.shape, np.float32)
-    with progress("n-gram folds", len(texts)) as bar:
+    oof = np.full(data.targets.shape, np.nan, np.float32)
+    with progress("n-gram folds", sum(map(len, languages.values()))) as bar:
         for (language, rows), (model, own) in zip(languages.items(), fitted, strict=True):
             oof[rows] = own
             if folder:
