@@ -40,7 +40,7 @@ def make_jobs(
     posts = train.iloc[np.argsort(hashes, kind="stable")].drop_duplicates(["language", "group"])
     translate = settings.translate
     _check_pairs(translate, sorted(set(train["language"])))
-    jobs = []
+    jobs: list[Job] = []
     for line in plan[plan["generate"] > 0].to_dict("records"):
         task, label, target = tasks[line["task"]], line["label"], line["language"]
         having = posts[posts[task.columns[task.labels.index(label)]] == line["value"]]
