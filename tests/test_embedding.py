@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import toy_posts
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from tailfold.errors import UserError
 from tailfold.members.embeddings import Embeddings, keys_of
@@ -73,3 +74,26 @@ def test_an_interrupted_pass_goes_on_to_the_same_bytes(tiny_model, tmp_path, mon
 def test_a_layer_that_the_model_lacks_is_named(tiny_model, tmp_path):
     with pytest.raises(UserError, match=r"`layers` has 3, but .* has 2"):
         embedding.embed(Encoder(model=tiny_model, layers=[3]), TEXTS, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "family", ["xlm-roberta", "deberta-v2", "distilbert", "modernbert", "llama"]
+)
+@torch.no_grad()
+def test_other_encoder_families_give_the_chosen_layer(tiny_model, tmp_path, family):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_model)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    config = AutoConfig.for_model(
+        family, vocab_size=len(tokenizer), pad_token_id=0, num_hidden_layers=3, **sizes
+    )
+    config.initializer_range = 0.1  # so that each layer changes the states
+    torch.manual_seed(0)
+    model = AutoModel.from_config(config).eval()
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path / "model")
+    settings = Encoder(model=str(tmp_path / "model"), layers=[2])
+    vector = embedding.embed(settings, TEXTS, tmp_path).take(keys_of(TEXTS[:1])).vectors[0]
+    ids = tokenizer(TEXTS[0], return_tensors="pt").input_ids
+    states = model(input_ids=ids, output_hidden_states=True).hidden_states
+    errors = [np.linalg.norm(vector[:32] - layer[0].mean(0).numpy()) for layer in states]
+    assert errors[2] < 0.2 * min(errors[1], errors[3])
