@@ -107,3 +107,11 @@ class Tasks:
             if task.gate:
                 result[:, self.span(task)] *= result[:, [self.columns.index(task.gate)]]
         return result
+
+    def normalised(self, probabilities: np.ndarray) -> np.ndarray:
+        """Makes a multi-class task's classes sum to 1, where each was fitted against the rest."""
+        result = probabilities.copy()
+        for task in self:
+            if task.kind == "multiclass":
+                result[:, self.span(task)] /= result[:, self.span(task)].sum(axis=1, keepdims=True)
+        return result

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailfold.augment.jobs import rarest_labels
-from tailfold.data.reading import read_labels, refuse_cells
+from tailfold.data.reading import read_codes, read_labels, refuse_cells
 from tailfold.data.tables import read_file
 from tailfold.errors import UserError
 from tailfold.tasks import Tasks
@@ -21,12 +21,10 @@ def read_synthetic(path: Path, train: pd.DataFrame, tasks: Tasks) -> pd.DataFram
     ids = table[column].str.strip()
     refuse_cells(str(path), ids, ids == "", "is empty; give the id of the source post")
     codes = {
-        name: table[name].str.strip().str.lower()
+        name: read_codes(str(path), table[name])
         for name in ("source_language", "language")
         if name in table
     }
-    for cells in codes.values():
-        refuse_cells(str(path), cells, ~cells.str.fullmatch("[a-z][a-z0-9_-]*"), "is not a code")
 
     sole = train.drop_duplicates("id", keep=False).set_index("id")["language"]
     shared = ids.isin(train["id"]) & ~ids.isin(sole.index)

@@ -71,8 +71,7 @@ def read_posts(
         numbers = range(1, len(table) + 1)
         ids = pd.Series([f"{PurePath(name).stem}_{n}" for n in numbers], table.index, dtype="str")
     if "language" in table:
-        languages = table["language"].str.strip().str.lower()
-        refuse_cells(name, languages, ~languages.str.fullmatch("[a-z][a-z0-9_-]*"), "is not a code")
+        languages = read_codes(name, table["language"])
     elif language:
         languages = pd.Series(language, table.index, dtype="str")
     else:
@@ -84,6 +83,12 @@ def read_posts(
         posts[task.columns] = read_labels(name, table, task)
     _refuse_repeated_ids(posts, name)
     return posts
+
+
+def read_codes(name: str, cells: pd.Series) -> pd.Series:
+    codes = cells.str.strip().str.lower()
+    refuse_cells(name, codes, ~codes.str.fullmatch("[a-z][a-z0-9_-]*"), "is not a code")
+    return codes
 
 
 def _refuse_repeated_ids(posts: pd.DataFrame, name: str) -> None:

@@ -60,10 +60,7 @@ class Stacker(BaseModel):
             features, _ = _features(scores, task, label, tasks)
             weights = np.array(self.weights[label])[place_of]
             result[:, label] = expit(np.einsum("pf,pf->p", features, weights))
-        for task in tasks:
-            if task.kind == "multiclass":
-                own = result[:, tasks.span(task)]
-                own /= own.sum(axis=1, keepdims=True)
+        result = tasks.normalised(result)
         result[np.isnan(votes.probabilities).all(axis=0)] = np.nan
         return result
 

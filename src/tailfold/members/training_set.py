@@ -23,6 +23,10 @@ class TrainingSet:
         fold_of = assign_folds(posts, tasks, folds, seed)
         return cls(posts, tasks, seed, fold_of, tasks.targets(posts))
 
+    def training_rows(self, fold: int) -> np.ndarray:
+        """The posts of other folds that have a label to learn."""
+        return np.flatnonzero((self.fold != fold) & np.isfinite(self.targets).any(axis=1))
+
     def held_out(self, fold: int) -> np.ndarray:
         """A mask of the posts that this fold's model is judged on: real ones only."""
         mask: np.ndarray = (self.fold == fold) & self.posts["real"].to_numpy()

@@ -28,7 +28,6 @@ class Int8Linear(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.in_features, self.out_features = linear.in_features, linear.out_features
         weight = linear.weight.detach()
         self._scale = _largest(weight)[:, 0] / _WEIGHT_RANGE
         whole = (weight / self._scale[:, None]).round().to(torch.int8)

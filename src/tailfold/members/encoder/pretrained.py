@@ -26,7 +26,7 @@ class Pretrained:
     def load(cls, name: str, revision: str | None = None) -> Self:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        if Path(name).is_dir() and revision not in (None, revision_of(name)):
+        if revision and Path(name).is_dir() and revision != revision_of(name):
             # Only trained weights are stored, so the rest must be what they were trained with.
             raise UserError(f"{name} has changed since training; run `dvc repro --force`")
         revision = revision or revision_of(name)

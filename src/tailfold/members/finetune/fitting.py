@@ -53,7 +53,7 @@ def fit_fold(
 
 def split_rows(data: TrainingSet, fold: int, settings: Finetune) -> tuple[np.ndarray, np.ndarray]:
     """Rows to train on and rows to stop on. Neither has a post of the held-out fold."""
-    rows = np.flatnonzero((data.fold != fold) & np.isfinite(data.targets).any(axis=1))
+    rows = data.training_rows(fold)
     posts = data.posts.iloc[rows]
     enough = posts["group"][posts["real"]].nunique() >= _STOPPING_PARTS
     if settings.patience is None or settings.epochs == 1 or not enough:

@@ -6,13 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
-from tailfold.errors import UserError
-from tailfold.files import atomic
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.pretrained import Pretrained
+from tailfold.members.encoder.weights import save_weights, weights_path
 from tailfold.members.finetune.fitting import fit_fold
 from tailfold.members.finetune.network import Network
 from tailfold.members.settings import Finetune
@@ -35,17 +34,13 @@ def train(settings: Finetune, data: TrainingSet, folder: Path) -> Scored:
     for fold in range(settings.folds):
         torch.manual_seed(data.seed * settings.folds + fold)
         network = Network(pretrained.encoder, settings, data.tasks).to(hardware.device)
-        path = _weights_path(folder, fold)
+        path = weights_path(folder, fold)
         if not path.exists():
             encoder = {k: v for k, v in untrained.items() if k.startswith("encoder.")}
             network.set_weights(network.trained_weights() | encoder)
             if scores := fit_fold(network, tokens, data, fold, settings, hardware):
                 print(f"fold {fold + 1}: macro-F1 by epoch", *(f"{each:.3f}" for each in scores))
-            weights = network.trained_weights()
-            if not all(weight.isfinite().all() for weight in weights.values()):
-                raise UserError("the weights are not finite; lower the member's learning_rate")
-            with atomic(path) as unfinished:
-                save_file(weights, unfinished)
+            save_weights(network.trained_weights(), path)
         network.set_weights(load_file(path))
         rows = np.flatnonzero(data.held_out(fold))
         oof[rows] = network.probabilities(tokens, rows, hardware, f"fold {fold + 1}, held out")
@@ -64,14 +59,10 @@ def predict(folder: Path, tasks: Tasks, splits: list[pd.DataFrame]) -> Iterator[
         tokens = Tokens.of(posts["text"].tolist(), pretrained.tokenizer, settings.max_length)
         total = np.zeros((len(posts), len(tasks.columns)), np.float32)
         for fold in range(settings.folds):
-            network.set_weights(load_file(_weights_path(folder, fold)))
+            network.set_weights(load_file(weights_path(folder, fold)))
             title = f"predicting, fold {fold + 1}/{settings.folds}"
             total += network.probabilities(tokens, np.arange(len(posts)), hardware, title)
         yield Scored(total / settings.folds, _counts(tokens))
-
-
-def _weights_path(folder: Path, fold: int) -> Path:
-    return folder / f"fold{fold}.safetensors"
 
 
 def _counts(tokens: Tokens) -> dict[str, int]:

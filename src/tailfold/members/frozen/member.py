@@ -10,10 +10,10 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from tailfold.errors import UserError
-from tailfold.files import atomic
 from tailfold.members.embeddings import Embeddings, keys_of
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.outputs import to_probabilities
+from tailfold.members.encoder.weights import save_weights, weights_path
 from tailfold.members.frozen.head import Head, fit_head
 from tailfold.members.frozen.scaling import Scaling
 from tailfold.members.settings import Frozen
@@ -41,17 +41,14 @@ def train(settings: Frozen, data: TrainingSet, folder: Path, embeddings: Embeddi
         for fold in range(settings.folds):
             torch.manual_seed(data.seed * settings.folds + fold)
             head = Head(vectors.shape[1], settings.hidden, len(languages), len(data.tasks.columns))
-            if not (path := folder / f"fold{fold}.safetensors").exists():
-                rows = np.flatnonzero((data.fold != fold) & np.isfinite(data.targets).any(axis=1))
+            if not (path := weights_path(folder, fold)).exists():
+                rows = data.training_rows(fold)
                 head.to(hardware.device)
                 fit_head(
                     head, vectors, language, data.targets, rows, data.tasks, settings, hardware
                 )
                 weights = {name: each.half().cpu() for name, each in head.state_dict().items()}
-                if not all(weight.isfinite().all() for weight in weights.values()):
-                    raise UserError("the weights are not finite; lower the member's learning_rate")
-                with atomic(path) as unfinished:
-                    save_file(weights, unfinished)
+                save_weights(weights, path)
             head.cpu().load_state_dict(load_file(path))
             for part in _parts(np.flatnonzero(data.held_out(fold))):
                 oof[part] = _probabilities(head, vectors[part], language[part], data.tasks)
@@ -72,7 +69,7 @@ def predict(
     heads = []
     for fold in range(settings.folds):
         heads.append(Head(len(scaling.spread), settings.hidden, len(languages), len(tasks.columns)))
-        heads[-1].load_state_dict(load_file(folder / f"fold{fold}.safetensors"))
+        heads[-1].load_state_dict(load_file(weights_path(folder, fold)))
     for posts in splits:
         means, cut_short = [], 0
         for part in _parts(np.arange(len(posts))):

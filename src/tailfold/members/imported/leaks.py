@@ -1,7 +1,7 @@
 """Telling scores that come from a model trained on the same posts."""
 
 import numpy as np
-from scipy.stats import rankdata
+from sklearn.metrics import roc_auc_score
 
 _PERFECT = 0.995
 _FEWEST = 20  # posts of each class, for a label's AUC to count
@@ -31,7 +31,6 @@ def _auc(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarra
         known = np.isfinite(score) & np.isfinite(target)
         yes, no = (target[known] == 1).sum(), (target[known] == 0).sum()
         if min(yes, no) >= _FEWEST:
-            ranks = rankdata(score[known])[target[known] == 1]
-            auc[label] = (ranks.mean() - (yes + 1) / 2) / no
+            auc[label] = roc_auc_score(target[known], score[known])
             doubt[label] = np.sqrt(max(auc[label] * (1 - auc[label]), 0) / min(yes, no))
     return auc, doubt

@@ -46,7 +46,7 @@ def train(settings: Ngram, data: TrainingSet, folder: Path | None) -> Scored:
             if folder:
                 save_file(vars(model), _weights_path(folder, language))
             bar.update(len(rows))
-    return Scored(_normalised(oof, data.tasks), {})
+    return Scored(data.tasks.normalised(oof), {})
 
 
 def predict(folder: Path, tasks: Tasks, splits: list[pd.DataFrame]) -> Iterator[Scored]:
@@ -71,7 +71,7 @@ def predict(folder: Path, tasks: Tasks, splits: list[pd.DataFrame]) -> Iterator[
 
 def _fold_mean(model: LanguageModel, texts: list[str], longest: int, tasks: Tasks) -> np.ndarray:
     features = tfidf(count_ngrams(texts, longest), model.vocabulary, model.idf)
-    folds = [_normalised(model.probabilities(features, f), tasks) for f in range(len(model.bias))]
+    folds = [tasks.normalised(model.probabilities(features, f)) for f in range(len(model.bias))]
     return np.asarray(np.ma.masked_invalid(folds).mean(axis=0).filled(np.nan))
 
 
@@ -85,15 +85,6 @@ def _languages_to_use(
         known = [np.diff(tfidf(counts, m.vocabulary, m.idf).indptr) for m in models.values()]
         languages[chunk] = np.array(list(models))[np.argmax(known, axis=0)]
     return languages
-
-
-def _normalised(probabilities: np.ndarray, tasks: Tasks) -> np.ndarray:
-    """Each class of a multi-class task is fitted against the rest, so they need not sum to 1."""
-    for task in tasks:
-        if task.kind == "multiclass":
-            own = probabilities[:, tasks.span(task)]
-            own /= own.sum(axis=1, keepdims=True)
-    return probabilities
 
 
 def _rows_by_language(posts: pd.DataFrame) -> dict[str, np.ndarray]:
