@@ -1,39 +1,89 @@
-"""What an earlier release stored, made by that release's own code."""
+"""What each release stored, made by that release's own code from toy posts and a tiny encoder."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, TOY
+from helpers import ROOT
+from repos import Repo
 
-from tailfold.members.encoder import embedding
+import tailfold
+from tailfold.members.embeddings import Embeddings
 from tailfold.members.kinds import Scorer
 from tailfold.params import Params
 from tailfold.schema import validate
+from tailfold.tasks import Tasks
 
-RELEASES = sorted((ROOT / "tests/released").iterdir())
-
-
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-class TestRelease:
-    @pytest.mark.parametrize("kind", ["ngram", "frozen", "finetune"])
-    def test_its_members_give_the_same_probabilities(self, release, kind):
-        expected = json.loads((release / "probabilities.json").read_text())
-        posts = pd.DataFrame({"text": expected["texts"], "language": "eng"})
-        scored = Scorer(release / kind, TOY, pretrained=release / "encoder")(posts)
-        np.testing.assert_allclose(scored.probabilities, expected[kind], atol=0.02)
-
-    def test_its_params_have_every_key_that_dvc_looks_for(self, release):
-        params = Params(release / "params.yaml")
-        validate(params)
-        for stage in Params(ROOT / "dvc.yaml").values["stages"].values():
-            for key in stage.get("do", stage).get("params", []):
-                if isinstance(key, str):
-                    params.get(key.replace("${key}", "ngram"), object)
+CLOSE = 0.02  # int8 and bf16 differ between CPUs
 
 
-def test_a_frozen_member_of_format_1_is_given_the_vectors_that_it_learnt_from(monkeypatch):
-    monkeypatch.setattr(embedding, "measuring", lambda _: pytest.fail("channels were evened"))
-    release = ROOT / "tests/released/0.1.0"
-    Scorer(release / "frozen", TOY, pretrained=release / "encoder")
+@pytest.fixture(params=sorted((ROOT / "tests/released").iterdir()), ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def expected(release):
+    return json.loads((release / "expected.json").read_text("utf-8"))
+
+
+def scorer(release, name, **options):
+    folder, tasks = release / "model/members" / name, Tasks.of(Params(release / "repo/params.yaml"))
+    return Scorer(folder, tasks, pretrained=release / "repo/encoder", **options)
+
+
+def test_its_model_predicts_the_same(release, expected):
+    model, posts = tailfold.load(release / "model"), (expected["texts"], expected["languages"])
+    np.testing.assert_allclose(model.predict_proba(*posts), expected["probabilities"], atol=CLOSE)
+    assert model.predict(*posts).to_numpy().tolist() == expected["labels"]
+
+
+@pytest.mark.parametrize("name", ["ngram", "frozen", "finetune", "lora"])
+def test_its_members_give_the_same_probabilities(release, expected, name):
+    posts = pd.DataFrame({"text": expected["texts"][1:10], "language": "en"})
+    scored = scorer(release, name)(posts)
+    np.testing.assert_allclose(scored.probabilities, expected["members"][name], atol=CLOSE)
+
+
+def test_its_embeddings_are_those_of_todays_encoder(release):
+    posts = pd.read_csv(release / "repo/data/dev/dev.csv")
+    stored = Embeddings([release / "embeddings/dev.arrow"])
+    np.testing.assert_allclose(
+        scorer(release, "frozen", embeddings=stored)(posts).probabilities,
+        scorer(release, "frozen")(posts).probabilities,
+        atol=CLOSE,
+    )
+
+
+def test_its_params_have_every_key_that_dvc_looks_for(release):
+    params = Params(release / "repo/params.yaml")
+    validate(params)
+    for stage in Params(ROOT / "dvc.yaml").values["stages"].values():
+        for key in stage.get("do", stage).get("params", []):
+            if isinstance(key, str):
+                params.get(key.replace("${key}", "ngram"), object)
+
+
+@pytest.mark.pipeline
+def test_its_repo_runs_after_an_upgrade_and_pays_for_no_reply_again(release, tmp_path, llm):
+    repo = Repo(shutil.copytree(release / "repo", tmp_path / "repo"))
+    for path in repo.path.glob("dot-*"):  # under their own names, git would obey them here
+        path.rename(path.with_name(path.name.replace("dot-", ".")))
+    shutil.copytree(release / "replies", repo.path / ".cache/replies")
+    repo.run("git", "init")
+    repo.run("dvc", "init")
+    repo.commit()
+    repo.drop("finetune", "lora", "frozen")
+    repo.set("augment.llm.base_url", llm.url)
+
+    repo.run("tailfold", "upgrade")
+    repo.repro()
+
+    assert not llm.requests
+    paid = pd.read_parquet(release / "replies.parquet")
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(repo.path / "build/replies.parquet")[[*paid]], paid
+    )
+    assert repo.scores["dev"]["bad"]["macro_f1"] > 0.9

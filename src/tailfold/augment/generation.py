@@ -64,7 +64,7 @@ def generate(
 def restore(replies: pd.DataFrame, saved: Path) -> None:
     """Save the replies of an earlier run, which may have been a teammate's."""
     rows = replies.astype(object).where(replies.notna(), None).to_dict("records")
-    remember({row["key"]: Reply(**row) for row in rows if "key" in row}, saved)
+    remember({row["key"]: Reply(**row) for row in rows}, saved)
 
 
 def _pick(jobs: list[Job], queues: list[deque[int]], short: list[int]) -> list[tuple[int, int]]:

@@ -83,10 +83,10 @@ def _embedded(
 class Embedder:
     """The same vectors without a cache, for posts that are seen once."""
 
-    def __init__(self, settings: Encoder, revision: str | None, evened: bool = True) -> None:
+    def __init__(self, settings: Encoder, revision: str | None) -> None:
         pretrained = Pretrained.find(settings.model, revision)
         self._tokenizer, self._max_length = pretrained.tokenizer(), settings.max_length
-        self._pooled = _Pooled(pretrained, settings, evened)
+        self._pooled = _Pooled(pretrained, settings)
 
     def __call__(self, texts: list[str]) -> Rows:
         tokens = Tokens.of(texts, self._tokenizer, self._max_length)
@@ -114,7 +114,7 @@ class _Pooled:
     Layers above it never run. Batches have no padding, so there is nothing to mask.
     """
 
-    def __init__(self, pretrained: Pretrained, settings: Encoder, evened: bool = True) -> None:
+    def __init__(self, pretrained: Pretrained, settings: Encoder) -> None:
         self._hardware, self._encoder = Hardware.best(), pretrained.encoder()
         stack = layer_stack(self._encoder)
         default = [max(1, round(len(stack) * share)) for share in (0.5, 0.75)]
@@ -123,8 +123,7 @@ class _Pooled:
             raise UserError(f"`layers` has {layers[-1]}, but {settings.model} has {len(stack)}")
         del stack[layers[-1] :]
         if settings.int8 and self._hardware.has_int8:
-            ranges = self._ranges(stack, settings.max_length) if evened else None
-            quantize(stack, ranges, rough=True)
+            quantize(stack, self._ranges(stack, settings.max_length), rough=True)
         with out_of_memory("choose a smaller model, or lower layers"):
             prepare(self._encoder, self._hardware)
         self._thread = local()

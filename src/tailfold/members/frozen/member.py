@@ -70,8 +70,7 @@ class Scorer:
             # Transformers takes seconds to import, which the pipeline's stages are spared.
             from tailfold.members.encoder.embedding import Embedder
 
-            # Format 1's heads have learnt the bias of int8 without evened channels.
-            self._embed = Embedder(settings, manifest.revision, evened=manifest.format > 1)
+            self._embed = Embedder(settings, manifest.revision)
         elif manifest.revision == embeddings.revision:
             self._embed = embeddings.of
         else:

@@ -23,7 +23,7 @@ class LanguageModel:
         idf: np.ndarray,
         weights: np.ndarray,
         bias: np.ndarray,
-        word_weight: np.ndarray | float = 0.0,  # which format 1 lacks
+        word_weight: np.ndarray | float = 0.0,  # until `stress_words`
     ) -> None:
         """`weights` are folds x n-grams x labels, in fp16.
 

@@ -1,0 +1,345 @@
+# Written by tailfold from its project/template/pipeline.yaml.
+# build/code/STAGE.txt lists the code that a stage runs, so a change to it reruns no more than it must.
+stages:
+  check:
+    desc: Validate params.yaml before any work, and note which code each stage runs.
+    cmd: tailfold stage check e838a9a2
+    always_changed: true  # the installed tailfold may have been upgraded
+    params:
+      - params.yaml:
+    outs:
+      - build/checked: {persist: true}  # so that it is never skipped for an earlier run
+      - build/code
+      - build/encoders
+
+  preprocess:
+    desc: Read and clean the posts, and mark duplicates.
+    cmd: tailfold stage preprocess
+    params: [data, tasks, preprocess]
+    deps:
+      - build/checked
+      - ${data.path}
+      - build/code/preprocess.txt
+    outs:
+      - build/posts/train.parquet
+      - build/posts/dev.parquet
+      - build/posts/test.parquet
+      - build/posts/unlabeled.parquet
+      - build/gold/dev.parquet
+      - build/gold/test.parquet
+      - build/languages.safetensors
+      - build/counts/preprocess.json
+
+  imbalance:
+    desc: Count each label in each language.
+    cmd: tailfold stage imbalance
+    params: [tasks]
+    deps:
+      - build/posts/train.parquet
+      - build/code/imbalance.txt
+    outs:
+      - metrics/imbalance.csv: {cache: false}
+      - metrics/imbalance.png: {cache: false}
+      - metrics/conflicts.csv: {cache: false}
+
+  probe:
+    desc: Find the labels that a quick n-gram model misses.
+    cmd: tailfold stage probe
+    params: [seed, tasks]
+    deps:
+      - build/posts/train.parquet
+      - build/code/probe.txt
+    outs:
+      - build/probe.csv
+
+  plan:
+    desc: Plan synthetic posts for labels that are both rare and missed.
+    cmd: tailfold stage plan
+    params: [seed, tasks, definitions, augment.plan, augment.paraphrase.enabled, augment.translate]
+    deps:
+      - prompts.yaml
+      - build/code/plan.txt
+      - build/posts/train.parquet
+      - ${augment.plan.scores}
+    outs:
+      - build/plan.csv
+      - build/requests.csv
+
+  generate:
+    desc: Ask an LLM for the planned rewrites and translations, if an endpoint is named.
+    cmd: tailfold stage generate
+    params:
+      - seed
+      - tasks
+      - definitions
+      - preprocess
+      - augment.paraphrase
+      - augment.translate
+      - augment.llm.base_url
+      - augment.llm.model
+      - augment.llm.max_requests
+      - augment.llm.attempts
+      - augment.llm.extra
+    deps:
+      - build/posts/train.parquet
+      - build/plan.csv
+      - build/requests.csv
+      - prompts.yaml
+      - build/code/generate.txt
+    outs:
+      - build/replies.parquet
+
+  filter:
+    desc: Turn usable replies and imported files into synthetic posts.
+    cmd: tailfold stage filter
+    params: [tasks, preprocess, augment.imported]
+    deps:
+      - build/posts/train.parquet
+      - build/posts/dev.parquet
+      - build/posts/test.parquet
+      - build/requests.csv
+      - build/replies.parquet
+      - imported
+      - build/code/filter.txt
+    outs:
+      - build/synthetic.parquet
+      - build/counts/filter.json
+      - metrics/augmentation.csv: {cache: false}
+
+  diagnose:
+    desc: Show how far the synthetic posts lie from the real ones, and what they do for the probe.
+    cmd: tailfold stage diagnose
+    params: [seed, tasks]
+    deps:
+      - build/probe.csv
+      - build/posts/train.parquet
+      - build/synthetic.parquet
+      - build/code/diagnose.txt
+    outs:
+      - metrics/synthetic: {cache: false}
+
+  embed:
+    foreach: ${members}
+    do:
+      desc: Run a frozen member's encoder over the posts that it has not yet seen.
+      cmd: tailfold stage embed ${key}
+      deps:
+        - build/encoders/${key}.json
+        - build/posts
+        - build/synthetic.parquet
+        - build/code/embed.txt
+      outs:
+        - build/embeddings/${key}
+
+  train:
+    foreach: ${members}
+    do:
+      desc: Train a member's fold models.
+      cmd: tailfold stage train ${key} 1
+      params: [seed, tasks, "members.${key}"]
+      deps:
+        - build/posts/train.parquet
+        - build/synthetic.parquet
+        - build/embeddings/${key}/train.arrow
+        - build/embeddings/${key}/synthetic.arrow
+        - build/code/train-${item.kind}.txt
+      outs:
+        - build/round1/models/${key}
+
+  predict:
+    foreach: ${members}
+    do:
+      desc: Score dev, test and unlabelled posts from the stored weights.
+      cmd: tailfold stage predict ${key} 1
+      params: [tasks]
+      deps:
+        - build/round1/models/${key}
+        - build/posts/dev.parquet
+        - build/posts/test.parquet
+        - build/posts/unlabeled.parquet
+        - build/embeddings/${key}/dev.arrow
+        - build/embeddings/${key}/test.arrow
+        - build/embeddings/${key}/unlabeled.arrow
+        - build/code/predict-${item.kind}.txt
+      outs:
+        - build/round1/predictions/${key}
+
+  import_members:
+    desc: Read and check the probabilities of imported members.
+    cmd: tailfold stage import_members
+    params: [tasks, members]
+    deps:
+      - build/posts
+      - build/gold/dev.parquet
+      - imported
+      - build/code/import_members.txt
+    outs:
+      - build/imported
+
+  ensemble:
+    desc: Combine the members, and decide on labels.
+    cmd: tailfold stage ensemble 1
+    params: [seed, tasks, members, ensemble]
+    deps:
+      - build/imported
+      - build/posts/train.parquet
+      - build/round1/predictions
+      - build/code/ensemble.txt
+    outs:
+      - build/round1/ensemble
+
+  pseudo_label:
+    desc: Make training posts of confident predictions.
+    cmd: tailfold stage pseudo_label
+    params: [tasks, pseudo_label]
+    deps:
+      - build/posts
+      - build/round1/ensemble
+      - build/code/pseudo_label.txt
+    outs:
+      - build/pseudo.parquet
+      - build/counts/pseudo_label.json
+
+  retrain:
+    foreach: ${members}
+    do:
+      desc: Train again with the pseudo-labelled posts, if there are any.
+      cmd: tailfold stage train ${key} 2
+      params: [seed, tasks, "members.${key}"]
+      deps:
+        - build/posts/train.parquet
+        - build/synthetic.parquet
+        - build/pseudo.parquet
+        - build/embeddings/${key}/train.arrow
+        - build/embeddings/${key}/synthetic.arrow
+        - build/embeddings/${key}/${pseudo_label.source}.arrow
+        - build/code/train-${item.kind}.txt
+      outs:
+        - build/round2/models/${key}
+
+  repredict:
+    foreach: ${members}
+    do:
+      desc: Score the posts with the retrained member.
+      cmd: tailfold stage predict ${key} 2
+      params: [tasks]
+      deps:
+        - build/round2/models/${key}
+        - build/posts/dev.parquet
+        - build/posts/test.parquet
+        - build/posts/unlabeled.parquet
+        - build/embeddings/${key}/dev.arrow
+        - build/embeddings/${key}/test.arrow
+        - build/embeddings/${key}/unlabeled.arrow
+        - build/code/predict-${item.kind}.txt
+      outs:
+        - build/round2/predictions/${key}
+
+  reensemble:
+    desc: Combine and decide with the retrained members.
+    cmd: tailfold stage ensemble 2
+    params: [seed, tasks, members, ensemble]
+    deps:
+      - build/imported
+      - build/posts/train.parquet
+      - build/pseudo.parquet
+      - build/round2/predictions
+      - build/code/ensemble.txt
+    outs:
+      - build/round2/ensemble
+
+  bundle:
+    desc: Put the members' weights in the exported model.
+    cmd: tailfold stage bundle
+    params: [members]
+    deps:
+      - build/pseudo.parquet
+      - build/round1/models
+      - build/round2/models
+      - build/code/bundle.txt
+    outs:
+      - model/members
+
+  export:
+    desc: Complete the exported model with its cleaning, stacker and thresholds.
+    cmd: tailfold stage export
+    params: [data, tasks, preprocess, members]
+    deps:
+      - build/posts/train.parquet
+      - build/pseudo.parquet
+      - build/round1/ensemble
+      - build/round2/ensemble
+      - build/languages.safetensors
+      - build/code/export.txt
+    outs:
+      - model/languages.safetensors
+      - model/model.json
+
+  evaluate:
+    desc: Score the ensemble, and write plots and submissions.
+    cmd: tailfold stage evaluate
+    params:
+      - params.yaml:  # all of it, since submission_files may be left out
+    deps:
+      - build/posts
+      - build/gold
+      - build/counts
+      - build/imported
+      - build/pseudo.parquet
+      - build/round1/predictions
+      - build/round1/ensemble
+      - build/round2/predictions
+      - build/round2/ensemble
+      - build/code/evaluate.txt
+    outs:
+      - submissions
+      - build/scored.parquet
+      - metrics/summary.txt: {cache: false}
+      - metrics/languages.csv: {cache: false}
+      - metrics/labels.csv: {cache: false}
+      - metrics/rows.csv: {cache: false}
+      - metrics/oof_by_language.csv: {cache: false}
+      - metrics/f1.png: {cache: false}
+    metrics:
+      - metrics/scores.json: {cache: false}
+
+  weigh:
+    desc: Find what each member adds to the others.
+    cmd: tailfold stage weigh
+    params: [seed, tasks, members, ensemble.combine]
+    deps:
+      - build/imported
+      - build/posts/train.parquet
+      - build/round1/predictions
+      - build/code/weigh.txt
+    outs:
+      - build/contributions.csv
+
+  report:
+    desc: Put the results on one page.
+    cmd: tailfold stage report
+    params: [tasks, ensemble.gate]
+    deps:
+      - build/posts/train.parquet
+      - build/round1/ensemble
+      - build/scored.parquet
+      - build/contributions.csv
+      - metrics/scores.json
+      - metrics/labels.csv
+      - metrics/rows.csv
+      - metrics/imbalance.png
+      - metrics/f1.png
+      - metrics/synthetic
+      - build/code/report.txt
+    outs:
+      - metrics/report.html  # kept by DVC and not by git, since it quotes posts
+
+plots:
+  - metrics/imbalance.png
+  - metrics/f1.png
+  - metrics/oof_by_language.csv:
+      template: bar_horizontal
+      x: macro_f1
+      y: name
+      y_label: task and language
+      title: Out-of-fold macro-F1
