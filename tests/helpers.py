@@ -44,6 +44,24 @@ def toy_posts(count, seed=0, language="eng"):
     return toy_frame(labels, text=texts, language=language)
 
 
+MDEBERTA = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
+MDEBERTA |= {"position_buckets": 16, "norm_rel_ebd": "layer_norm"}
+
+
+def of_family(family, pretrained, folder, **more):
+    """A tiny random model of this architecture, with the tokenizer of `pretrained`."""
+    import torch
+    from transformers import AutoConfig, AutoModel
+
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    sizes |= {"intermediate_size": 64, "embedding_size": 32, "vocab_size": 100}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(family, pad_token_id=0, **sizes | more)
+    AutoModel.from_config(config).save_pretrained(folder)
+    pretrained.tokenizer().save_pretrained(folder)
+    return str(folder)
+
+
 def llm_settings(url, **changes):
     defaults = {"model": "small", "max_requests": 1000, "attempts": 3, "extra": {}}
     return Llm(base_url=url, **defaults | changes)

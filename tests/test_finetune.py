@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import TOY, toy_posts
+from helpers import MDEBERTA, TOY, of_family, toy_posts
 from safetensors.torch import load_file
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
-from transformers import AutoConfig, AutoModel
+from transformers import AutoModel
 
 from tailfold.errors import UserError
 from tailfold.members import kinds
@@ -22,6 +22,7 @@ from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.finetune import calibration, fitting
 from tailfold.members.finetune.dropout import SlicedDropout
 from tailfold.members.finetune.network import Network
+from tailfold.members.finetune.optimizer import Optimizer
 from tailfold.members.finetune.rows import EmbeddingRows
 from tailfold.members.settings import Finetune, Trained
 from tailfold.members.training_set import TrainingSet
@@ -31,6 +32,7 @@ POSTS = toy_posts(120)
 DATA = TrainingSet.of(POSTS, TOY, Trained(folds=2), 0)
 ROWS = np.arange(len(POSTS))
 GPU = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
+APPLE = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
 HALF = [
     ("cpu", torch.bfloat16),
     ("cpu", torch.float16),
@@ -57,17 +59,6 @@ def tokens(pretrained):
 
 def predict(folder):
     return kinds.Scorer(folder, TOY)(POSTS).probabilities
-
-
-def of_family(family, pretrained, folder, **more):
-    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    config = AutoConfig.for_model(
-        family, vocab_size=100, embedding_size=32, pad_token_id=0, **sizes | more
-    )
-    torch.manual_seed(0)
-    AutoModel.from_config(config).save_pretrained(folder)
-    pretrained.tokenizer().save_pretrained(folder)
-    return str(folder)
 
 
 @pytest.mark.parametrize("pooling", ["cls", "mean", "concat", "last"])
@@ -137,6 +128,27 @@ def test_the_fast_paths_logits_gradients_and_update_match_plain_transformers(
         for weights in (steps.optimizer._master, theirs)
     )
     assert_near(ours, expected, 10)
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=GPU), pytest.param("mps", marks=APPLE)]
+)
+def test_clipping_matches_torchs_own_over_steps_of_unlike_sizes(settings, pretrained, device):
+    """One step would not show it: Adam's first is the same at any scale."""
+    chosen = settings(top_layers=1, learning_rate=1e-3)
+    hardware = Hardware(torch.device(device), torch.float32)
+    network = Network(pretrained, chosen, TOY, hardware)
+    ours = [weight for weight in network.parameters() if weight.requires_grad]
+    theirs = [weight.detach().cpu().clone() for weight in ours]
+    optimizer, adam = Optimizer(network, chosen, hardware), torch.optim.AdamW(theirs, lr=1e-3)
+    for size in (100, 1e-4, 3, 0.01):
+        for weight, plain in zip(ours, theirs, strict=True):
+            plain.grad = size * torch.randn_like(plain)
+            weight.grad = plain.grad.to(device, copy=True)
+        optimizer.step(1)
+        torch.nn.utils.clip_grad_norm_(theirs, 1.0)
+        adam.step()
+    torch.testing.assert_close(ours, theirs, check_device=False, atol=1e-6, rtol=0)
 
 
 def test_a_rare_tokens_row_moves_as_far_as_under_adam():
@@ -302,14 +314,11 @@ def test_running_out_of_memory_names_the_setting(settings, tmp_path, monkeypatch
     assert not list(tmp_path.glob("*.safetensors"))
 
 
-MDEBERTA = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
-
-
 @pytest.mark.parametrize(
     ("family", "more"),
     [
         ("xlm-roberta", {}),
-        ("deberta-v2", MDEBERTA | {"position_buckets": 16, "norm_rel_ebd": "layer_norm"}),
+        ("deberta-v2", MDEBERTA),
         ("convbert", {}),
         ("distilbert", {}),
         ("modernbert", {}),
@@ -319,7 +328,7 @@ MDEBERTA = {"relative_attention": True, "share_att_key": True, "pos_att_type": [
 )
 def test_other_families_learn(settings, pretrained, tmp_path, monkeypatch, family, more):
     monkeypatch.setattr(Hardware, "best", lambda: Hardware(CPU.device, torch.bfloat16))
-    model = of_family(family, pretrained, tmp_path / "model", intermediate_size=64, **more)
+    model = of_family(family, pretrained, tmp_path / "model", **more)
     quick = {"epochs": 10, "patience": None, "learning_rate": 3e-3, "folds": 1, "holdout": 0.1}
     chosen = settings(model=model, pooling="concat", train_embeddings=True, **quick)
     kinds.train(chosen, TrainingSet.of(POSTS, TOY, chosen, 0), tmp_path / "member")

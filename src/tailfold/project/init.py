@@ -120,7 +120,7 @@ def _named_by_language(data: Path, paths: list[Path]) -> bool:
 def _recipe_for_hardware() -> str:
     from tailfold.members.encoder.hardware import Hardware
 
-    return "cpu" if Hardware.best().is_cpu else "gpu"
+    return "gpu" if Hardware.best().device.type == "cuda" else "cpu"
 
 
 def _track(folder: Path) -> None:

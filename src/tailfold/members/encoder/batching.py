@@ -75,6 +75,8 @@ class Tokens:
 
 
 def to_device(values: np.ndarray, device: torch.device) -> torch.Tensor:
-    """From pinned memory, since any other copy makes the host wait for the GPU."""
+    """From pinned memory, since any other copy makes the host wait for a CUDA device."""
     tensor = torch.from_numpy(values)
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    if device.type in ("cpu", "mps"):  # Apple's GPU shares the host's memory
+        return tensor.to(device)
+    return tensor.pin_memory().to(device, non_blocking=True)

@@ -35,6 +35,11 @@ def quantize(
             model.set_submodule(name, kind(module, ranges[name]))
 
 
+def quantized_bytes(model: nn.Module) -> int:
+    """The size of its int8 weights, which are not among its parameters."""
+    return sum(module.nbytes for module in model.modules() if isinstance(module, _Int8))
+
+
 @contextmanager
 def measuring(model: nn.Module) -> Iterator[dict[str, Tensor]]:
     """Each linear layer's lowest, highest and mean input by channel, in the passes made within."""
@@ -74,6 +79,7 @@ class _Int8(nn.Module):
         )
         self._packed = torch.ops.onednn.qlinear_prepack(whole, None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
+        self.nbytes = whole.nbytes
 
     def product(
         self, whole: Tensor, bias: Tensor | None, dtype: torch.dtype = torch.float32

@@ -1,13 +1,16 @@
-"""Loading a pretrained encoder and its tokenizer."""
+"""Loading a pretrained encoder and its tokenizer. The Hub is asked only for what is not cached."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any, Self
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from torch import nn
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
@@ -30,29 +33,54 @@ class Pretrained:
         return cls(name, revision or _revision_of(name))
 
     def tokenizer(self) -> Any:
+        load = partial(AutoTokenizer.from_pretrained, self.name, revision=self.revision)
         with _loading(self.name):
-            return AutoTokenizer.from_pretrained(self.name, revision=self.revision)
+            with suppress(Exception):  # each format fails in its own way when a file is missing
+                if self._is_complete(tokenizer := load(local_files_only=True)):
+                    return tokenizer
+            return load()
 
     def encoder(self, dtype: torch.dtype = torch.float32) -> Any:
         """A new copy, frozen. It is cheap, since the weights are mapped and not read."""
+        # On CUDA, Transformers would otherwise fetch and run code from a moving branch on the Hub.
+        load = partial(AutoModel.from_pretrained, self.name, dtype=dtype, use_kernels=False)
         with _loading(self.name), torch.random.fork_rng([]):
             torch.default_generator.manual_seed(0)  # for weights that the checkpoint lacks
-            encoder = AutoModel.from_pretrained(self.name, revision=self.revision, dtype=dtype)
+            try:
+                encoder = load(revision=self.revision, local_files_only=True)
+            except OSError:
+                encoder = load(revision=self.revision)
         encoder.config.use_cache = False
         return encoder.requires_grad_(False)
+
+    def _is_complete(self, tokenizer: Any) -> bool:
+        """Whether its files are there. Without them, Transformers makes up an empty tokenizer."""
+        if Path(self.name).is_dir():
+            return True
+        # A path, a marker that the model has no such file, or None if that is not known.
+        look_up = partial(try_to_load_from_cache, self.name, revision=self.revision)
+        vocabulary = set(tokenizer.vocab_files_names.values()) - {"tokenizer.json"}
+        return look_up("tokenizer_config.json") is not None and any(
+            names and all(isinstance(look_up(name), str) for name in names)
+            for names in ({"tokenizer.json"}, vocabulary)
+        )
 
 
 def _revision_of(name: str) -> str:
     if Path(name).is_dir():
         return _checksum(Path(name))
     with _loading(name):
-        return Path(str(cached_file(name, "config.json"))).parent.name
+        cached = try_to_load_from_cache(name, "config.json")
+        config = cached if isinstance(cached, str) else cached_file(name, "config.json")
+        return Path(str(config)).parent.name
 
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
+    # For a model with only a .bin file, a thread would ask the Hub for a second, converted copy.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         yield
     except (OSError, ValueError) as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 from safetensors.torch import save
 from torch import Tensor
 
-from tailfold.errors import UserError
+from tailfold.members.encoder.hardware import require_finite
 
 
 def weights_path(folder: Path, fold: int, task: str | None = None) -> Path:
@@ -14,6 +14,6 @@ def weights_path(folder: Path, fold: int, task: str | None = None) -> Path:
 
 def serialised(weights: dict[str, Tensor]) -> bytes:
     """A file that exists counts as a finished fold, so broken weights never become one."""
-    if not all(weight.isfinite().all() for weight in weights.values()):
-        raise UserError("the weights are not finite; lower the member's learning_rate")
+    for weight in weights.values():
+        require_finite(weight, "the weights are not finite; lower the member's learning_rate")
     return save(weights)

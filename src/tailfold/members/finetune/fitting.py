@@ -10,7 +10,7 @@ from tailfold.data.folds import assign_folds
 from tailfold.errors import UserError
 from tailfold.evaluation.f1 import macro_f1
 from tailfold.members.encoder.batching import Tokens, to_device
-from tailfold.members.encoder.hardware import keep_freed_memory
+from tailfold.members.encoder.hardware import NotFinite, keep_freed_memory
 from tailfold.members.encoder.outputs import TaskLoss
 from tailfold.members.finetune.dropout import SlicedDropout
 from tailfold.members.finetune.network import Network
@@ -106,8 +106,8 @@ class Steps:
                 self._taken += 1
                 bar.update(len(batch))
                 if step % _CHECK_EVERY == 0 or step == len(batches):
-                    if not total.isfinite():
-                        raise UserError("the loss is not finite; lower the member's learning_rate")
+                    if not total.isfinite() or self.optimizer.is_stuck():
+                        raise NotFinite("the loss is not finite; lower the member's learning_rate")
                     bar.set_postfix(loss=float(total) / step, refresh=False)
 
     def gradients(self, batch: np.ndarray) -> Tensor:

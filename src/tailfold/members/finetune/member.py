@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from tailfold.files import write_bytes
 from tailfold.members.encoder.batching import Tokens
-from tailfold.members.encoder.hardware import Hardware, out_of_memory
+from tailfold.members.encoder.hardware import Hardware, out_of_memory, with_fp32_fallback
 from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.encoder.weights import serialised, weights_path
 from tailfold.members.finetune.calibration import with_int8
@@ -27,7 +27,7 @@ from tailfold.tasks import Task, Tasks
 
 # Stored with the weights, so that one file is a finished fold.
 _HELD_OUT = "held_out_probabilities"
-_MOST_KEPT = 2**31  # bytes of stored weights; larger members load one fold model at a time
+_MOST_KEPT = 2**32  # bytes of fold models that stay loaded; the rest are loaded in turn
 _SMALLER = "lower the member's batch_size and raise its accumulate to match, or lower max_length"
 
 
@@ -64,7 +64,11 @@ def train(settings: Finetune, data: TrainingSet, folder: Path) -> Scored:
 
 def train_fold(pretrained: Pretrained, job: FoldJob) -> bytes:
     """One fold model's file. Its held-out posts are scored from the weights as they are stored."""
-    settings, hardware = job.settings, Hardware.best()
+    return with_fp32_fallback(partial(_train_fold, pretrained, job), Hardware.best())
+
+
+def _train_fold(pretrained: Pretrained, job: FoldJob, hardware: Hardware) -> bytes:
+    settings = job.settings
     data = job.data.only(job.task) if job.task else job.data
     title = f"fold {job.fold + 1}/{settings.folds}" + (f" of {job.task.name}" if job.task else "")
     print(f"{title} on {hardware}")
@@ -91,26 +95,34 @@ class Scorer:
         self._pretrained = Pretrained.find(self._settings.model, manifest.revision)
         self._tokenizer = self._pretrained.tokenizer()
         self._models = _models(folder, self._settings, tasks)
+        self._hardware = Hardware.best()
         self._loaded: dict[Path, Network] = {}
-        small = sum(path.stat().st_size for path in self._models) < _MOST_KEPT
-        self._keeps = small and not self._settings.lora
+        self._shared: dict[str, torch.Tensor] = {}
 
     def __call__(self, posts: pd.DataFrame) -> Scored:
         tokens = Tokens.of(posts["text"].tolist(), self._tokenizer, self._settings.max_length)
-        rows = np.arange(len(posts))
-        total = np.zeros((len(posts), len(self._tasks.columns)), np.float32)
+        probabilities = with_fp32_fallback(partial(self._mean, tokens), self._hardware)
+        return Scored(probabilities, _counts(tokens))
+
+    def _mean(self, tokens: Tokens, hardware: Hardware) -> np.ndarray:
+        if hardware != self._hardware:  # after an overflow, it stays in fp32
+            self._hardware, self._loaded, self._shared = hardware, {}, {}
+        rows = np.arange(len(tokens.lengths))
+        total = np.zeros((len(rows), len(self._tasks.columns)), np.float32)
         for path, (_, task) in self._models.items():
             span = _span(self._tasks, task)
             with out_of_memory("the model is too large for this device"):
                 total[:, span] += self._network(path).probabilities(tokens, rows)[:, span]
-        return Scored(total / self._settings.folds, _counts(tokens))
+        return total / self._settings.folds
 
     def _network(self, path: Path) -> Network:
         if path in self._loaded:
             return self._loaded[path]
         weights = {name: each for name, each in load_file(path).items() if name != _HELD_OUT}
-        network = Network(self._pretrained, self._settings, self._tasks, Hardware.best(), weights)
-        if self._keeps:
+        network = Network(
+            self._pretrained, self._settings, self._tasks, self._hardware, weights, self._shared
+        )
+        if sum(each.unshared_bytes for each in [network, *self._loaded.values()]) <= _MOST_KEPT:
             self._loaded[path] = network
         return network
 

@@ -11,7 +11,7 @@ from tailfold.errors import UserError
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.inference import infer
-from tailfold.members.encoder.int8 import quantize
+from tailfold.members.encoder.int8 import quantize, quantized_bytes
 from tailfold.members.encoder.outputs import to_probabilities
 from tailfold.members.encoder.precision import prepare
 from tailfold.members.encoder.pretrained import Pretrained, is_decoder, layer_stack
@@ -32,8 +32,12 @@ class Network(nn.Module):
         tasks: Tasks,
         hardware: Hardware,
         stored: dict[str, Tensor] | None = None,
+        shared: dict[str, Tensor] | None = None,
     ) -> None:
-        """Ready to be trained or, with `stored` weights, to predict."""
+        """Ready to be trained or, with `stored` weights, to predict.
+
+        Networks that are given the same `shared` hold one copy of their frozen weights, in it.
+        """
         super().__init__()
         self.tasks, self.hardware = tasks, hardware
         # An LLM's frozen weights would not fit in fp32.
@@ -43,6 +47,10 @@ class Network(nn.Module):
         self.pool = Pool(settings.pooling, self.encoder.config.hidden_size, settings.dropout)
         self.head = nn.Linear(self.pool.width, len(tasks.columns))
         self._fixed = self._unfreeze(settings)
+        frozen = {name for name, each in self.encoder.named_parameters() if not each.requires_grad}
+        if settings.train_embeddings:
+            table = self.encoder.get_input_embeddings().weight
+            frozen -= {name for name, each in self.encoder.named_parameters() if each is table}
         if stored is not None:
             self._load(stored)
         if hardware.has_int8:
@@ -50,12 +58,20 @@ class Network(nn.Module):
                 quantize(layer)
             ranges = {k.removeprefix(RANGES): v for k, v in (stored or {}).items() if RANGES in k}
             quantize(self.encoder, ranges)
+        shared = {} if shared is None else shared
+        self.encoder.load_state_dict(shared, strict=False, assign=True)
         prepare(self.encoder, hardware)
         for module in self.encoder.modules() if hardware.is_cpu else []:
             if isinstance(module, nn.Embedding):
                 # In fp32, the states would be converted again for every product.
                 module.register_forward_hook(lambda _, __, states: states.to(hardware.dtype))
         self.to(hardware.device)
+        self.unshared_bytes = quantized_bytes(self)
+        for name, weight in self.encoder.named_parameters():
+            if name in frozen:
+                shared[name] = weight
+            else:
+                self.unshared_bytes += weight.nbytes
 
     def _unfreeze(self, settings: Finetune) -> list[nn.Module]:
         """Returns the layers that stay frozen. Word embeddings are trained apart, row by row."""

@@ -4,7 +4,7 @@ Autocast alone converts every weight and every gradient in each step, and clippi
 gradients twice more. Here each weight goes through memory once.
 """
 
-from itertools import groupby
+from collections import defaultdict
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +16,9 @@ from tailfold.members.settings import Finetune
 
 _LARGEST_NORM = 1.0
 # Weights updated together: what stays in a CPU's cache, or what keeps a GPU busy.
-_BUCKET = {"cpu": 2**19, "cuda": 2**26}
+_CPU_BUCKET, _GPU_BUCKET = 2**19, 2**26
 _FIRST_SCALE = 2.0**12  # of the loss, so that fp16 gradients do not vanish
+_LEAST_SCALE = 2.0**-4  # gradients that overflow even at this scale do not fit in fp16
 _GROWTH = 2 ** (1 / 1000)
 
 
@@ -33,12 +34,16 @@ class Optimizer:
         self._rows = EmbeddingRows(table) if settings.train_embeddings else None
         self._scaled = hardware.dtype == torch.float16
         self._scale = torch.tensor(_FIRST_SCALE if self._scaled else 1.0, device=hardware.device)
-        self._buckets = self._make_buckets(settings, _BUCKET[hardware.device.type])
+        # A `foreach` call on a list of mixed types launches a kernel for each tensor.
+        self._alike: dict[tuple[float, torch.dtype], list[str]] = defaultdict(list)
+        for name, weight in self._trained.items():
+            rate = self._rate if name.startswith("encoder.") else settings.head_learning_rate
+            self._alike[rate, weight.dtype].append(name)
+        self._buckets = self._make_buckets(_CPU_BUCKET if hardware.is_cpu else _GPU_BUCKET)
 
-    def _make_buckets(self, settings: Finetune, size: int) -> list["_Bucket"]:
+    def _make_buckets(self, size: int) -> list["_Bucket"]:
         groups: list[tuple[list[str], float]] = []
-        for in_encoder, names in groupby(self._trained, lambda name: name.startswith("encoder.")):
-            rate = settings.learning_rate if in_encoder else settings.head_learning_rate
+        for (rate, _), names in self._alike.items():
             filled = size
             for name in names:
                 if filled >= size:
@@ -59,11 +64,11 @@ class Optimizer:
     @torch.no_grad()
     def step(self, share: float) -> None:
         """At this share of the learning rates. No value is read back from the device."""
-        norms = torch._foreach_norm([_gradient(weight) for weight in self._trained.values()])
-        norm = torch.stack(norms).float().norm()
+        lists = ([_gradient(self._trained[n]) for n in names] for names in self._alike.values())
+        norm = torch.cat([torch.stack(torch._foreach_norm(each)).float() for each in lists]).norm()
         if self._rows:
-            ids, gradients, own = self._rows.gather()
-            norm = norm.hypot(own)
+            ids, gradients, rows_norm = self._rows.gather()
+            norm = norm.hypot(rows_norm)
         divisor = torch.maximum(self._scale, norm / _LARGEST_NORM)
         # Only in fp16 is an overflow expected. Elsewhere it must show in the loss.
         skip = ~norm.isfinite() & self._scaled
@@ -73,6 +78,10 @@ class Optimizer:
             self._rows.step(ids, (gradients / divisor).masked_fill(skip, 0), share * self._rate)
         if self._scaled:
             self._scale *= torch.where(skip, 0.5, _GROWTH)
+
+    def is_stuck(self) -> bool:
+        """Whether fp16 has overflowed in step after step, so that nothing is being learnt."""
+        return self._scaled and bool(self._scale < _LEAST_SCALE)
 
     def trained_weights(self) -> dict[str, Tensor]:
         """A copy of what training has changed, as it is stored. The rest is the pretrained model's.
@@ -90,7 +99,7 @@ class Optimizer:
 
 
 class _Bucket:
-    """A few weights. All buckets share `scratch` for their gradients in fp32."""
+    """A few weights of one type. All buckets share `scratch` for their gradients in fp32."""
 
     def __init__(
         self, weights: list[Tensor], masters: list[Tensor], scratch: Tensor, rate: float
@@ -107,7 +116,8 @@ class _Bucket:
         # The fused kernel divides and skips by these, as it does for GradScaler.
         vars(self._adam).update(grad_scale=divisor, found_inf=skip)
         self._adam.step()
-        torch._foreach_copy_(self._weights, self._masters)
+        if self._weights[0].dtype != torch.float32:  # otherwise they are the masters
+            torch._foreach_copy_(self._weights, self._masters)
         for weight in self._weights:
             weight.grad = None
 

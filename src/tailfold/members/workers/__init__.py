@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import torch
-
 from tailfold.errors import UserError
+from tailfold.members.encoder.hardware import cuda_devices
 from tailfold.members.encoder.pretrained import Pretrained
 
 # A job is plain data, and so is its result: a worker may share no disk with us.
@@ -22,7 +21,7 @@ Run = Callable[[Work, Sequence[Any]], Iterator[tuple[int, Any]]]
 
 @contextmanager
 def workers(pretrained: Pretrained) -> Iterator[Run]:
-    count = os.environ.get("TAILFOLD_WORKERS") or str(torch.cuda.device_count() or 1)
+    count = os.environ.get("TAILFOLD_WORKERS") or str(cuda_devices() or 1)
     if not count.isdecimal() or int(count) < 1:
         raise UserError(f'TAILFOLD_WORKERS is "{count}"; give a number of processes')
     if address := os.environ.get("TAILFOLD_RAY_ADDRESS"):

@@ -41,8 +41,9 @@ def cluster(address: str, pretrained: Pretrained) -> Iterator[Run]:
     # A job takes a GPU or, where there are none, a whole node of the smallest size.
     needs: dict[str, Any] = {"num_cpus": min(filter(None, cores), default=1)}
     if ray.cluster_resources().get("GPU"):
-        needs = {"num_gpus": 1}
-    remote = ray.remote(_on_worker).options(**needs)
+        # A process stays on the first card that it uses, so each job gets a new one.
+        needs = {"num_gpus": 1, "max_calls": 1}
+    remote = ray.remote(**needs)(_on_worker)
 
     def run(work: Work, jobs: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         places = {remote.remote(work, pretrained, folder, job): at for at, job in enumerate(jobs)}

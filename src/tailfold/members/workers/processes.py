@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from tailfold.errors import UserError
+from tailfold.members.encoder.hardware import cuda_devices
 from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.workers import Run, Work
 
@@ -47,7 +48,7 @@ def _begin(started: Any, threads: int, lifeline: Connection) -> None:
     with started.get_lock():
         number = started.value
         started.value += 1
-    if gpus := torch.cuda.device_count():
+    if gpus := cuda_devices():
         torch.cuda.set_device(number % gpus)
     torch.set_num_threads(threads)
     Thread(target=_end_with, args=(lifeline,), daemon=True).start()
