@@ -1,3 +1,4 @@
+import time
 import unicodedata
 
 import emoji
@@ -90,3 +91,18 @@ def test_many_posts_are_cleaned_in_order_on_several_cores():
     words = ["Kullanıcı", "usuario", "user"]
     expected = [f"[{words[n % 3]}] {n}" for n in range(8001)]
     assert clean_all(texts, languages, Cleaning()) == expected
+
+
+@pytest.mark.parametrize(
+    "unit", ["😀\u200d", "👍🏽\u200d", "\u0301\u0316", "amp;", "Ã\x83Â", "www.a-", " RT", "@a"]
+)
+def test_the_longest_post_of_any_kind_is_cleaned_in_seconds(unit):
+    start = time.process_time()
+    clean(f"&{unit * 100_000}"[:100_000], "eng", Cleaning())
+    assert time.process_time() - start < 4
+
+
+@pytest.mark.parametrize("unit", ["cafÃ© &amp; 👨\u200d👩\u200d👧 ", "你好👍🏽&amp;🇩🇪e\u0301"])
+def test_a_long_post_is_cleaned_like_its_parts(unit):
+    whole, part = (clean(unit * count, "eng", Cleaning()) for count in (3000, 1))
+    assert whole.replace(" ", "") == part.replace(" ", "") * 3000

@@ -28,6 +28,16 @@ _LINK = re.compile(
 _MENTION = re.compile(rf"(?:@USER|(?<![{_LATIN}])@(?!(?i:URL)\b)[{_LATIN}]+)(?![{_LATIN}])")
 # RT is also a broadcaster: it marks a retweet only before a mention.
 _RETWEET = re.compile(r"\bRT(?=:?\s*@)", re.IGNORECASE)
+# ftfy, Unicode's normalisation and the emoji package each take quadratic time on some input, so
+# they get pieces. One ends at a space if it can, and else outside any emoji, entity or accent.
+_CONTINUES = (
+    "!-~\u0300-\u036f\u200d\u20e3\ufe0f\U0001f1e6-\U0001f1ff"
+    "\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f"
+)
+_SOME = ".{1,2000}"
+_PIECE = re.compile(
+    rf"{_SOME}(?:\Z|(?<= ))|{_SOME}(?<!\u200d)(?![{_CONTINUES}])|{_SOME}", re.DOTALL
+)
 _EMOJI_STARTS = frozenset(next(c for c in each if not c.isascii()) for each in emoji.EMOJI_DATA)
 
 
@@ -45,7 +55,7 @@ def clean_all(texts: list[str], languages: list[str], steps: Cleaning) -> list[s
 def clean(text: str, language_code: str, steps: Cleaning) -> str:
     words = language(language_code)
     if steps.ftfy:
-        text = ftfy.fix_text(text, _FTFY)
+        text = "".join(ftfy.fix_text(piece, _FTFY) for piece in _PIECE.findall(text))
     if steps.links:
         text = _LINK.sub(f"[{words.link}]", text)
     if steps.retweets:
@@ -53,7 +63,10 @@ def clean(text: str, language_code: str, steps: Cleaning) -> str:
     if steps.mentions:
         text = _MENTION.sub(f"[{words.user}]", text)
     if steps.emoji and not _EMOJI_STARTS.isdisjoint(text):
-        text = emoji.replace_emoji(text, lambda found, _: _emoji_words(found, words.codes[0]))
+        text = "".join(
+            emoji.replace_emoji(piece, lambda found, _: _emoji_words(found, words.codes[0]))
+            for piece in _PIECE.findall(text)
+        )
     if steps.whitespace:
         text = " ".join(text.split())
     return text
