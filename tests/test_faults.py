@@ -5,6 +5,7 @@ import shutil
 from itertools import cycle
 
 import pytest
+from repos import Repo
 
 pytestmark = pytest.mark.pipeline
 
@@ -41,3 +42,8 @@ def test_the_working_caches_can_be_seen_and_cleared_without_losing_a_result(repo
     assert " 0.0 MB  .cache/embeddings" not in repo.run("tailfold", "cache")
     assert " 0.0 MB  .cache/embeddings" in repo.run("tailfold", "cache", "--clear", "embeddings")
     assert repo.repro() == set()
+
+
+def test_ctrl_c_reaches_a_stage_when_the_tests_are_a_background_job(tmp_path):
+    code = "import signal; print(signal.getsignal(signal.SIGINT) is signal.SIG_IGN)"
+    assert Repo(tmp_path).run("sh", "-c", f"python -c '{code}' & wait") == "False\n"

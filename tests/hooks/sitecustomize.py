@@ -14,6 +14,8 @@ STAGE = " ".join(sys.orig_argv[2:]) if "src/run_stage.py" in sys.orig_argv else 
 # As tailfold does for itself, since DVC starts a hundred times in these tests.
 gc.set_threshold(200_000)
 atexit.register(gc.freeze)
+# A shell's background job ignores Ctrl-C, and so would all that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def trace(folder):
