@@ -7,7 +7,7 @@ from fake_llm import FakeLlm
 from filelock import FileLock
 from helpers import ROOT, SAMPLE
 from hypothesis import settings
-from repos import STAGES, Repo
+from repos import ENVIRONMENT, STAGES, Repo
 
 from tailfold.data.posts import cleaned, for_training
 from tailfold.data.reading import read_split
@@ -18,6 +18,13 @@ from tailfold.tasks import Tasks
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_receipts(tmp_path_factory):
+    """`tailfold predict` notes its outputs under the user's home."""
+    state = str(tmp_path_factory.getbasetemp() / "state")
+    os.environ["XDG_STATE_HOME"] = ENVIRONMENT["XDG_STATE_HOME"] = state
 
 
 def pytest_collection_modifyitems(items):

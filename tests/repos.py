@@ -41,6 +41,17 @@ class Repo:
             shutil.copy(ROOT / name, path / name)
         return cls(path)
 
+    @classmethod
+    def released(cls, release, path):
+        """What that release's `tailfold init` made."""
+        repo = cls(shutil.copytree(release / "repo", path))
+        for file in path.glob("dot-*"):  # under their own names, git would obey them here
+            file.rename(file.with_name(file.name.replace("dot-", ".")))
+        repo.run("git", "init")
+        repo.run("dvc", "init")
+        repo.commit()
+        return repo
+
     def run(self, *command, succeeds=True, **environment):
         done = subprocess.run(
             [shutil.which(command[0], path=ENVIRONMENT["PATH"]), *map(str, command[1:])],

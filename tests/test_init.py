@@ -1,6 +1,8 @@
 """From a user's file to a repo."""
 
 import shutil
+import sys
+from pathlib import Path
 
 import datasets
 import pandas as pd
@@ -143,6 +145,18 @@ def test_a_mistake_leaves_nothing_and_no_file_is_overwritten(init, tmp_path):
     assert (tmp_path / "new/README.md").read_text() == "Mine"
 
 
+@pytest.mark.parametrize("step", ["pathlib.Path.rename", "tailfold.project.init._track"])
+def test_a_killed_init_is_finished_by_the_next(init, tmp_path, monkeypatch, step):
+    with monkeypatch.context() as patch:
+        patch.setattr(step, lambda *_: sys.exit(137))
+        assert "Made" not in init("--preset", "ngram")
+    init("--preset", "ngram")
+    assert (tmp_path / "new/data/train/posts.csv").read_bytes() == Path("posts.csv").read_bytes()
+    assert (tmp_path / "new/dvc.yaml").exists() and not list(tmp_path.rglob("*.unfinished"))
+    with pytest.raises(UserError, match="already"):
+        init("--preset", "ngram")
+
+
 @pytest.mark.parametrize("source", ["saved", "hf:files"])
 def test_a_hugging_face_data_set_keeps_its_class_names(init, tmp_path, monkeypatch, source):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
@@ -161,11 +175,21 @@ def test_a_new_repo_takes_next_weeks_rows_and_follows_an_upgrade(tmp_path):
     installed = shutil.copytree(ROOT / "src/tailfold", tmp_path / "site/tailfold")
     site = {"PYTHONPATH": str(installed.parent)}
     POSTS[:100].to_csv(tmp_path / "week1.csv", index=False)
-    flags = ["--train", "week1.csv", "--text", "post", "--labels", "polarization"]
+    flags = [
+        "--train",
+        "week1.csv",
+        "--text",
+        "post",
+        "--labels",
+        "polarization",
+        "--remote",
+        "team",
+    ]
     Repo(tmp_path).run("tailfold", "init", "new", *flags, "--preset", "ngram", **site)
     repo = Repo(tmp_path / "new")
+    assert (tmp_path / "team").as_posix() in repo.run("git", "show", "HEAD:.dvc/config")
     assert repo.run("git", "status", "--short") == ""
-    assert "week1" not in repo.run("git", "ls-files")
+    assert repo.run("git", "ls-files", "data") == "data/train/week1.csv.dvc\n"
 
     again = POSTS[:1].assign(id="again", polarization=1 - POSTS["polarization"][0])
     pd.concat([POSTS[100:], again]).to_csv(repo.path / "data/train/jan.csv", index=False)

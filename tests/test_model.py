@@ -134,7 +134,6 @@ def test_typed_columns_pass_through(predict, output):
         ("post\na\n", "out.csv", 'column named "text"'),
         ("text\na\n", "in.csv", "is the input"),
         ("text\na\n", "out.txt", "must end in"),
-        (f"text\n{'a' * 40_000}\n", "out.xlsx", "too long for Excel"),
     ],
     ids=lambda value: value[:20],
 )
@@ -142,12 +141,14 @@ def test_a_failure_leaves_the_earlier_output(
     predict, tmp_path, monkeypatch, content, output, message
 ):
     monkeypatch.setattr(table, "CHUNK_ROWS", 1)
-    for name in (output, "in.csv"):
-        (tmp_path / name).write_text(content)
+    (tmp_path / "in.csv").write_text("text\nearlier\n")
+    predict("in.csv", "-o", "out.csv")
+    earlier = (tmp_path / "out.csv").read_bytes()
+    (tmp_path / "in.csv").write_text(content)
     with pytest.raises(UserError, match=message):
         predict("in.csv", "-o", output)
-    assert (tmp_path / output).read_text() == content
-    assert {path.name for path in tmp_path.iterdir()} == {"model", "in.csv", output}
+    assert (tmp_path / "out.csv").read_bytes() == earlier
+    assert {path.name for path in tmp_path.iterdir()} == {"model", "in.csv", "out.csv"}
 
 
 def test_a_newer_or_missing_model_is_named(predict, tmp_path):

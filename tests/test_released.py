@@ -68,13 +68,8 @@ def test_its_params_have_every_key_that_dvc_looks_for(release):
 
 @pytest.mark.pipeline
 def test_its_repo_runs_after_an_upgrade_and_pays_for_no_reply_again(release, tmp_path, llm):
-    repo = Repo(shutil.copytree(release / "repo", tmp_path / "repo"))
-    for path in repo.path.glob("dot-*"):  # under their own names, git would obey them here
-        path.rename(path.with_name(path.name.replace("dot-", ".")))
+    repo = Repo.released(release, tmp_path / "repo")
     shutil.copytree(release / "replies", repo.path / ".cache/replies")
-    repo.run("git", "init")
-    repo.run("dvc", "init")
-    repo.commit()
     repo.drop("finetune", "lora", "frozen")
     repo.set("augment.llm.base_url", llm.url)
 

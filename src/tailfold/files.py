@@ -12,8 +12,13 @@ UNFINISHED = "*.unfinished"
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` once the block has ended well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(UNFINISHED.replace("*", f".{uuid4().hex}"))
+    try:  # before any work, and under the name that the user knows
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished.touch()
+        unfinished.unlink()
+    except OSError as error:
+        raise OSError(error.errno, f"cannot write {path} ({error.strerror})") from None
     try:
         yield unfinished
         unfinished.replace(path)

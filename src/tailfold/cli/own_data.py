@@ -50,6 +50,7 @@ def init(
     encoding: Encoding = None,
     header: Header = None,
     preset: Annotated[str | None, _optional("By default cpu, or gpu with one.", "RECIPE")] = None,
+    remote: Annotated[str | None, _optional("The team's folder or bucket.", "URL")] = None,
 ) -> None:
     """Make a git and DVC repo for your own posts, ready for `dvc repro`."""
     from tailfold.data.settings import PLAIN
@@ -69,6 +70,7 @@ def init(
         files,
         Labels(groups, gate, positive or [], cutoff, separator, classes, empty_is_negative),
         preset,
+        remote,
     )
 
 
@@ -87,13 +89,16 @@ def predict(
     """Label new posts: every row and column of FILE, plus pred_LABEL and prob_LABEL."""
     from tailfold.model.classifier import Model
     from tailfold.model.labelling import label_file
+    from tailfold.project.git import keep_out_of_git
 
+    keep_out_of_git([file] if file.is_file() else [])
     loaded = Model(model)
     columns = {"text": text, "language": language, "default_language": default_language}
     files = _files(loaded.card.files, header, **columns, sheet=sheet, encoding=encoding)
     if loaded.card.left_out:
         print(f"without {', '.join(loaded.card.left_out)}: imported members cannot score new text")
     counts = label_file(loaded, file, output, files, language)
+    keep_out_of_git([output])
     shown = [f"{n:,} {what}" for what, n in counts.items() if n or what == "labelled"]
     print(f"{output}: {'; '.join(shown)}")
 

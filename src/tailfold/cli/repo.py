@@ -28,11 +28,15 @@ def fetch_polar(
 ) -> None:
     """Put POLAR (SemEval-2026 Task 9) in data/polar, checked and tracked by DVC."""
     from tailfold.presets import fetch
+    from tailfold.project.storing import dvc_add, is_stored_by_file, store_all
 
     require_repo()
     target = Path("data/polar")
     fetch.fetch_files(fetch.polar_checksums(), source or fetch.POLAR_URL, target)
-    fetch.dvc_add(target)
+    if is_stored_by_file(target):
+        store_all(target)
+    else:
+        dvc_add([target])
     print(f"{fetch.POLAR_NOTICE}\nNext: tailfold use polar ngram && dvc repro")
 
 
@@ -96,19 +100,12 @@ def cache(
 
 @app.command()
 def upgrade() -> None:
-    """Rewrite the dvc.yaml of a repo from `tailfold init`, after tailfold was upgraded."""
-    from tailfold.files import write_bytes
-    from tailfold.project.pipeline import dvc_yaml
+    """Bring a repo up to the installed tailfold, keeping what you added to dvc.yaml."""
+    from tailfold.params import Params
+    from tailfold.project.upgrading import upgrade
 
     require_repo()
-    path, new = Path("dvc.yaml"), dvc_yaml(checkout=Path("src/run_stage.py").exists())
-    old = path.read_text("utf-8") if path.exists() else ""
-    if old == new:
-        print(f"{path} is up to date")
-        return
-    write_bytes(kept := Path(".cache/dvc.yaml.old"), old.encode())
-    write_bytes(path, new.encode())
-    print(f"Rewrote {path}. If you had changed it, take your changes from {kept}.")
+    upgrade(Params(PARAMS))
 
 
 @app.command(hidden=True)

@@ -5,14 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
-from pathlib import PurePath
 
 import pandas as pd
 from ruamel.yaml import YAML
 
 UNDETERMINED = "und"  # ISO 639's code for a language that is not known
-_CODE = re.compile(r"[a-z]{2,3}([-_]([a-z]{2}|latn|cyrl|arab|deva|hans|hant))?")
-_FILE_NAMES = ("dev", "val", "out", "new", "old", "all")  # which are small languages' codes too
 
 
 @dataclass(frozen=True)
@@ -66,16 +63,9 @@ def respelled(languages: pd.Series, first: Iterable[str] = ()) -> pd.Series:
     return languages.map({each: chosen[identity(each)] for each in distinct}).astype("str")
 
 
-def language_in(path: PurePath) -> str | None:
-    """The language that a file is named after, as in en.csv, en_week2.csv or en/week2.csv."""
-    folders = [name.lower() for name in path.parts[:-1]]
-    if named := [name for name in folders if len(iso_code(name) or "") == 2]:
-        return named[-1]
-    stem = path.stem.lower()
-    if stem in _known() or (_CODE.fullmatch(stem) and stem not in _FILE_NAMES):
-        return stem
-    words = re.split("[-_ .]", stem)
-    return next((word for word in (words[0], words[-1]) if len(iso_code(word) or "") == 2), None)
+def is_listed(spelling: str) -> bool:
+    """Whether presets/languages.yaml has it."""
+    return spelling in _known()
 
 
 @cache

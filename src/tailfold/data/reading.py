@@ -7,8 +7,9 @@ import pandas as pd
 
 from tailfold.data.formats.table import key
 from tailfold.data.labels import read_labels
-from tailfold.data.languages import UNDETERMINED, as_code, language_in, respelled
-from tailfold.data.layout import LABELS, parts, tables_of
+from tailfold.data.languages import UNDETERMINED, as_code, respelled
+from tailfold.data.layout import LABELS, SPLITS, parts, tables_of
+from tailfold.data.naming import languages_named, refuse_classes_as_languages
 from tailfold.data.settings import PLAIN, Files
 from tailfold.data.tables import read_table, refuse_cells, refuse_too_many, texts_in
 from tailfold.errors import UserError
@@ -23,11 +24,16 @@ def read_split(folder: Path, split: str, tasks: Tasks, files: Files = PLAIN) -> 
     by_part = []
     for part in parts(folder):
         own, paths = [], tables_of(part, split)
+        names, from_names = languages_of_files(part), {}
         for path in paths:
             table = read_table(path, [files.text], files)
             if split == "train":
                 _refuse_misnamed(path, table, files)
-            named = language_in(path.relative_to(part)) if path.parent != part else UNDETERMINED
+            named = names.get(path, UNDETERMINED)
+            if names.get(path) and not (
+                files.default_language or key(files.language or "") in table
+            ):
+                from_names[str(named)] = str(path)
             own.append(as_posts(str(path), table, path.stem, named, tasks, files))
             refuse_too_many(str(part / split), sum(map(len, own)))
         if own:
@@ -37,6 +43,8 @@ def read_split(folder: Path, split: str, tasks: Tasks, files: Files = PLAIN) -> 
             posts = posts.reset_index(drop=True)
             for path in tables_of(part, split + LABELS):
                 posts = _with_labels(posts, path, tasks, files)
+            if split == "train":
+                refuse_classes_as_languages(posts, from_names, tasks)
             by_part.append(posts)
     if not by_part:
         empty = pd.DataFrame(columns=["id", "language", "text"], dtype="str")
@@ -45,6 +53,13 @@ def read_split(folder: Path, split: str, tasks: Tasks, files: Files = PLAIN) -> 
     if (count := posts["language"].nunique()) > MAX_LANGUAGES:
         raise UserError(f"{split} has {count:,} languages, and the limit is {MAX_LANGUAGES}")
     return posts
+
+
+def languages_of_files(part: Path) -> dict[Path, str | None]:
+    """What the names in the splits' folders say. They are judged together, as one set of names."""
+    paths = [path for split in SPLITS for path in tables_of(part, split) if path.parent != part]
+    named = languages_named(path.relative_to(part) for path in paths)
+    return {part / path: code for path, code in named.items()}
 
 
 def as_posts(
@@ -76,7 +91,8 @@ def languages_in(name: str, table: pd.DataFrame, named: str | None, files: Files
     if code := as_code(files.default_language or named or ""):
         return pd.Series(code, table.index, dtype="str")
     raise UserError(
-        f'{name}: name it after its language, as in en.csv, add a "{files.language}" column, '
+        f"{name} is not clearly named after a language; name it after its language, as in "
+        f'en.csv, add a "{files.language}" column, '
         "or set data.default_language (--default-language) to an ISO code"
     )
 

@@ -11,7 +11,8 @@ import pandas as pd
 from tailfold.data.formats.delimited import Source
 from tailfold.data.formats.table import NoHeader, key
 from tailfold.data.labels import read_labels
-from tailfold.data.languages import UNDETERMINED, language_in, respelled
+from tailfold.data.languages import UNDETERMINED, respelled
+from tailfold.data.naming import languages_named
 from tailfold.data.reading import as_posts
 from tailfold.data.settings import PLAIN, Files
 from tailfold.data.tables import DELIMITED, FORMATS, is_table, read_table
@@ -23,8 +24,8 @@ from tailfold.tasks import Task, Tasks
 def read_gold(path: Path, tasks: Tasks, files: Files = PLAIN) -> pd.DataFrame:
     """All labels in a file, zip or folder, with a row per post, however the files divide them."""
     parts = [
-        as_posts(str(file), _read(file, files), file.stem, _language(file, path), tasks, files)
-        for file in _tables(path)
+        as_posts(str(file), _read(file, files), file.stem, language, tasks, files)
+        for file, language in _with_languages(path)
     ]
     return _by_post(path, parts, tasks)
 
@@ -34,12 +35,12 @@ def read_predicted(
 ) -> pd.DataFrame:
     """The same for a submission, or for what `tailfold predict` wrote."""
     parts = []
-    for file in _tables(path):
+    for file, language in _with_languages(path):
         own = Files(id=form.id, text=files.text, language=files.language)
         table = _read(file, own)
         if key(form.id) not in table:
             own = own.model_copy(update={"id": files.id})
-        posts = as_posts(str(file), table, file.stem, _language(file, path), Tasks({}), own)
+        posts = as_posts(str(file), table, file.stem, language, Tasks({}), own)
         for task in tasks:
             posts[task.columns] = read_labels(str(file), table, _as_said(task, tasks, table, form))
         parts.append(posts)
@@ -67,12 +68,17 @@ def _read(file: Source, files: Files) -> pd.DataFrame:
         return read_table(file, [files.text], files)
 
 
-def _language(file: Source, root: Path) -> str:
-    stem = file.stem.lower()
-    if stem.startswith("pred_"):
-        return stem.removeprefix("pred_")
-    inside = PurePath(str(file)).relative_to(root) if file != root else PurePath(file.name)
-    return language_in(inside) or UNDETERMINED
+def _with_languages(root: Path) -> Iterator[tuple[Source, str]]:
+    """Each table, and the language that its name gives."""
+
+    def inside(file: Source) -> PurePath:
+        return PurePath(str(file)).relative_to(root) if file != root else PurePath(file.name)
+
+    named = languages_named(map(inside, _tables(root)))
+    for file in _tables(root):  # again, since a zip is open only while it is listed
+        stem = file.stem.lower()
+        submitted = stem.removeprefix("pred_") if stem.startswith("pred_") else None
+        yield file, submitted or named[inside(file)] or UNDETERMINED
 
 
 def _by_post(path: Path, parts: list[pd.DataFrame], tasks: Tasks) -> pd.DataFrame:

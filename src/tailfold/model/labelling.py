@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from tailfold.data.formats.table import key
-from tailfold.data.languages import identity, language_in
+from tailfold.data.languages import identity
+from tailfold.data.naming import languages_named
 from tailfold.data.reading import read_codes
 from tailfold.data.settings import Files
 from tailfold.data.tables import as_cells, open_table, texts_in
@@ -47,8 +48,8 @@ def _posts(model: Model, source: Path, chunk: pd.DataFrame, files: Files) -> pd.
     table = as_cells(chunk.loc[:, chunk.columns.map(key).isin([key(files.text), column])])
     usual = files.default_language
     # Any three letters are some language's code, so a file's name counts only for train's.
-    named = language_in(Path(source.parent.name, source.name)) or ""
-    if not usual and identity(named) in map(identity, model.card.languages):
+    [named] = languages_named([Path(source.parent.name, source.name)]).values()
+    if not usual and named and identity(named) in map(identity, model.card.languages):
         usual = named
     languages = pd.Series(usual, table.index, "str")
     if column in table:

@@ -1,8 +1,10 @@
 """Writing a table chunk by chunk. The file appears only once it is whole."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import date, time
+from hashlib import file_digest, sha256
 from itertools import count
 from math import isfinite
 from pathlib import Path
@@ -13,11 +15,12 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import xlsxwriter
+from xlsxwriter.exceptions import XlsxFileError
 
 from tailfold.data.spreadsheets import defused
 from tailfold.data.tables import as_text
 from tailfold.errors import UserError
-from tailfold.files import atomic
+from tailfold.files import atomic, write_bytes
 
 Write = Callable[[pd.DataFrame], None]
 _EXCEL_ROWS, _EXCEL_CELL, _EXCEL_DIGITS = 1_048_576, 32_767, 15
@@ -33,8 +36,41 @@ def writing(path: Path) -> Iterator[Write]:
     }
     if path.suffix.lower() not in writers:
         raise UserError(f"{path}: the output's name must end in one of {', '.join(writers)}")
-    with atomic(path) as unfinished, writers[path.suffix.lower()](unfinished) as write:
-        yield write
+    _refuse_others_file(path)
+    try:
+        with atomic(path) as unfinished:
+            with writers[path.suffix.lower()](unfinished) as write:
+                yield write
+            _refuse_others_file(path)  # which may have been saved in the meantime
+            checksum = _checksum(unfinished)
+    except XlsxFileError as error:
+        raise UserError(f"cannot write {path} ({error})") from None
+    with suppress(
+        OSError, RuntimeError
+    ):  # without a receipt, the next run refuses, which loses nothing
+        write_bytes(_receipt(path), checksum)
+
+
+def _refuse_others_file(path: Path) -> None:
+    """Only a checksum tells an earlier output from one whose labels a person has corrected."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return
+    receipt = _receipt(path)
+    if not (path.is_file() and receipt.exists() and receipt.read_bytes() == _checksum(path)):
+        raise UserError(
+            f"{path} exists, and is not an unchanged output of `tailfold predict`; "
+            "choose another name, or delete it"
+        )
+
+
+def _receipt(path: Path) -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
+    return Path(state, "tailfold/outputs", sha256(bytes(path.resolve())).hexdigest())
+
+
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").digest()
 
 
 def _arrow(chunk: pd.DataFrame) -> pa.Table:
@@ -87,10 +123,10 @@ def _excel(path: Path) -> Iterator[Write]:
                 elif isinstance(cell, int | float) and isfinite(cell) and _is_exact(cell):
                     sheet.write(row, column, cell)
                 elif text := cell if isinstance(cell, str) else as_text(pd.Series([cell]))[0]:
-                    if len(text) > _EXCEL_CELL:
+                    if len(text.encode("utf-16-le")) > 2 * _EXCEL_CELL:
                         raise UserError(
                             f"row {row + 1} is too long for Excel's cells of {_EXCEL_CELL:,} "
-                            "characters; write .csv or .parquet"
+                            "characters, where an emoji counts as two; write .csv or .parquet"
                         )
                     sheet.write_string(row, column, text)  # and never as a formula or link
 

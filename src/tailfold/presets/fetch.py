@@ -1,8 +1,6 @@
 """Getting POLAR and pretrained models."""
 
 import shutil
-import subprocess
-import sys
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
@@ -59,9 +57,3 @@ def _read(source: str | Path, name: str) -> bytes:
             f"cannot get {source}/{name} ({error}); --from takes a folder that holds a copy "
             "of Polar-SemEval/data-public on GitHub"
         ) from None
-
-
-def dvc_add(path: Path, repo: Path = Path()) -> None:
-    command = [sys.executable, "-m", "dvc", "add", "--quiet", str(path)]
-    if subprocess.run(command, cwd=repo, check=False).returncode:
-        raise UserError(f"`dvc add {path}` failed; the files are there, so run it again by hand")

@@ -1,7 +1,6 @@
 """A new git and DVC repo. It is made and checked elsewhere, so a mistake leaves nothing behind."""
 
 import shutil
-import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,47 +8,55 @@ from typing import Any
 import pandas as pd
 
 from tailfold.data.formats.table import key
-from tailfold.data.languages import UNDETERMINED, iso_code, language_in
+from tailfold.data.languages import UNDETERMINED, iso_code
 from tailfold.data.layout import SPLITS, parts, tables_of
-from tailfold.data.reading import read_split
+from tailfold.data.reading import languages_of_files, read_split
 from tailfold.data.settings import Data, Files
 from tailfold.data.tables import read_table
 from tailfold.errors import UserError
 from tailfold.files import UNFINISHED, write_bytes
 from tailfold.params import Params
-from tailfold.presets.fetch import dvc_add
 from tailfold.presets.use import as_yaml, available, use
 from tailfold.project.describing import describe
+from tailfold.project.git import IGNORED, git, keep_out_of_git
 from tailfold.project.inferring import Labels, infer_tasks
 from tailfold.project.pipeline import TEMPLATES, dvc_yaml, render
 from tailfold.project.sources import copy_source
+from tailfold.project.storing import store_all
 from tailfold.tasks import Tasks
 
-_IGNORED = [
-    "data",
-    ".cache/",
-    "build/",
-    "model/",
-    "submissions/",
-    "dvc_plots/",
-    "metrics/report.html",
-]
 _FIXED = {
-    ".gitignore": "".join(f"/{path}\n" for path in _IGNORED) + f"{UNFINISHED}\n",
+    ".gitignore": "".join(f"{line}\n" for line in IGNORED),
     ".gitattributes": "* text=auto eol=lf\n",  # DVC's checksums must hold on Windows too
     ".dvcignore": f".gitignore\n.DS_Store\n~$*\n{UNFINISHED}\n",
     ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     "imported/README.md": "Probabilities and synthetic posts that were made elsewhere.\n",
 }
-_MADE = ["params.yaml", "dvc.yaml", "prompts.yaml", "README.md", "data", "data.dvc", *_FIXED]
+_MADE = ["params.yaml", "dvc.yaml", "prompts.yaml", "README.md", "data", *_FIXED]
 _OUTPUTS = ["dvc.lock", "build", "model", "submissions", "metrics"]  # which DVC would delete
+# The new repo waits here until it is whole. Beside it stands the request that it answers.
+_WAITING, _REQUEST = UNFINISHED.replace("*", ".init"), UNFINISHED.replace("*", ".request")
 
 
 def init(
-    folder: Path, sources: dict[str, str], files: Files, labels: Labels, recipe: str | None
+    folder: Path,
+    sources: dict[str, str],
+    files: Files,
+    labels: Labels,
+    recipe: str | None,
+    remote: str | None,
 ) -> None:
-    if taken := [name for name in [*_MADE, *_OUTPUTS] if (folder / name).exists()]:
+    request = repr((sources, files, labels, recipe, remote)).encode()
+    if (folder / _REQUEST).exists():  # an earlier init was killed while moving in
+        same = (folder / _REQUEST).read_bytes() == request
+        for lock in folder.glob(".git/**/*.lock"):  # which a killed git leaves
+            lock.unlink()
+        _finish(folder, sources)
+        print(f"Finished {folder}, which an earlier init began. Next: cd {folder} && dvc repro")
+        if same:
+            return
+    if taken := [name for name in [*_MADE, "data.dvc", *_OUTPUTS] if (folder / name).exists()]:
         raise UserError(f"{folder} has {', '.join(taken)} already; choose another folder")
     if recipe and recipe not in available("recipes"):
         raise UserError(
@@ -69,15 +76,39 @@ def init(
         texts = _FIXED | {
             "dvc.yaml": dvc_yaml(checkout=False),
             "prompts.yaml": (TEMPLATES / "prompts.yaml").read_text("utf-8"),
-            "README.md": render("README.md", name=folder.resolve().name, labels=", ".join(names)),
+            "README.md": render(
+                "README.md", name=folder.resolve().name, labels=", ".join(names), remote=remote
+            ),
         }
+        if remote:
+            address = remote if "://" in remote else Path(remote).expanduser().resolve().as_posix()
+            texts[".dvc/config"] += (
+                f'    remote = team\n[\'remote "team"\']\n    url = "{address}"\n'
+            )
         for name, text in texts.items():
             write_bytes(draft / name, text.encode())
-        folder.mkdir(parents=True, exist_ok=True)
-        draft.chmod(folder.stat().st_mode)  # copytree hands this mode on
-        shutil.copytree(draft, folder, dirs_exist_ok=True)
-    _track(folder)
+        shutil.rmtree(folder / _WAITING, ignore_errors=True)
+        shutil.copytree(draft, folder / _WAITING)
+    write_bytes(folder / _REQUEST, request)
+    _finish(folder, sources)
+    if not remote:
+        print("To share it, add a DVC remote before any experiment, as its README.md says.")
     print(f"Made {folder}, with the {recipe} recipe. Next: cd {folder} && dvc repro")
+
+
+def _finish(folder: Path, sources: dict[str, str]) -> None:
+    """Every step can be taken again after a kill, and none deletes a file of the user's."""
+    for file in list(filter(Path.is_file, (folder / _WAITING).rglob("*"))):
+        if not (place := folder / file.relative_to(folder / _WAITING)).exists():
+            place.parent.mkdir(parents=True, exist_ok=True)
+            file.rename(place)
+    shutil.rmtree(folder / _WAITING, ignore_errors=True)
+    _track(folder)
+    originals = [Path(source).expanduser() for source in sources.values()]
+    keep_out_of_git(
+        path for path in originals if path.exists() and path.resolve() != folder.resolve()
+    )
+    (folder / _REQUEST).unlink()
 
 
 def _write_params(draft: Path, files: Files, labels: Labels) -> list[str]:
@@ -86,12 +117,15 @@ def _write_params(draft: Path, files: Files, labels: Labels) -> list[str]:
     paths = [path for part in parts(data) for path in tables_of(part, "train")]
     tables = [read_table(path, [files.text], files) for path in paths]
     settings: dict[str, Any] = {"path": "data"} | files.model_dump(exclude_defaults=True)
-    if not files.default_language and not _named_by_language(data, paths):
+    by_file = {
+        path: code for part in parts(data) for path, code in languages_of_files(part).items()
+    }
+    named = {by_file.get(path) for path in paths}
+    if not files.default_language and not _are_languages(named):
         # Whatever a later file is called, it is then in the same language.
-        named = {language_in(Path(path.name)) for path in paths}
         plain = len(named) == 1 and len(iso_code(paths[0].stem) or "") == 2
         if files.language == "language" and not all("language" in table for table in tables):
-            settings["default_language"] = named.pop() if plain else UNDETERMINED
+            settings["default_language"] = (plain and named.pop()) or UNDETERMINED
     columns = {key(column) for group in [*labels.groups, [labels.gate or ""]] for column in group}
     if key(files.text) in columns:
         raise UserError(f'"{files.text}" is the text, so it cannot be a label too')
@@ -112,8 +146,8 @@ def _write_params(draft: Path, files: Files, labels: Labels) -> list[str]:
     return tasks.names
 
 
-def _named_by_language(data: Path, paths: list[Path]) -> bool:
-    codes = {iso_code(language_in(path.relative_to(data)) or "") for path in paths}
+def _are_languages(named: set[str | None]) -> bool:
+    codes = {iso_code(code or "") for code in named}
     return len(codes) > 1 and None not in codes and any(len(code or "") == 2 for code in codes)
 
 
@@ -124,13 +158,10 @@ def _recipe_for_hardware() -> str:
 
 
 def _track(folder: Path) -> None:
-    def git(*arguments: str) -> bool:
-        return not subprocess.run(["git", *arguments], cwd=folder, capture_output=True).returncode
-
-    new = not (folder / ".git").exists()
-    git("init")
-    dvc_add(Path("data"), folder)
-    ours = [name for name in _MADE if name != "data"]
-    # DVC's experiments need a commit to start from.
-    if not (new and git("add", *ours) and git("commit", "--message", "Start from the data")):
+    git("init", folder=folder)
+    # DVC's experiments need a commit to start from. A repo with a history is the user's to commit.
+    new = git("rev-parse", "HEAD", folder=folder) is None
+    store_all(Path("data"), folder)
+    steps = [["add", *_MADE], ["commit", "--message", "Start from the data", "--", *_MADE]]
+    if not (new and all(git(*step, folder=folder) is not None for step in steps)):
         print("Commit the new files with git before you run experiments.")

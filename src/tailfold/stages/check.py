@@ -8,6 +8,7 @@ from tailfold.files import write_bytes
 from tailfold.members.settings import Encoder, Frozen, Imported
 from tailfold.params import Params
 from tailfold.project.pipeline import edition
+from tailfold.project.storing import is_stored_by_file, refuse_missing_files, store_new_files
 from tailfold.schema import validate
 from tailfold.stages import code, store
 
@@ -24,6 +25,10 @@ def main(params: Params, written_for: str | None = None) -> None:
         elif data == Path("data/polar"):
             advice = "run `tailfold fetch polar`"
         raise UserError(f"params.yaml: data.path is {data}, which is not a folder; {advice}")
+    refuse_missing_files(data)
+    # In a checkout, the user chooses how a folder is tracked.
+    if written_for or is_stored_by_file(data):
+        store_new_files(data)
     if scores != store.PROBE and not scores.is_file():
         raise UserError(f"params.yaml: augment.plan.scores is {scores}, which is not a file")
     for file in settings.augment.imported:
