@@ -26,14 +26,12 @@ def near_copy(prompt):
     return completion(f"{post_in(prompt)} {next(_NUMBERS)}")
 
 
-class FakeLlm(ThreadingHTTPServer):
+class Loopback(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.answer = near_copy  # gives a status and a body, or None to hang up
-        self.retry_after = "0"
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.address = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
 
     def __enter__(self):
@@ -43,6 +41,14 @@ class FakeLlm(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+class FakeLlm(Loopback):
+    def __init__(self):
+        super().__init__(_Handler)
+        self.url = f"{self.address}/v1"
+        self.answer = near_copy  # gives a status and a body, or None to hang up
+        self.retry_after = "0"
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,14 +1,17 @@
-"""Both papers' recipes, end to end, with tiny random models of the papers' architectures."""
+"""The recipes, end to end, with tiny random models in place of those that they name."""
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from dvc.utils.hydra import apply_overrides
 from fake_llm import completion
-from helpers import SAMPLE
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from helpers import ROOT, SAMPLE
+from pretend_gpu import pretend_gpu
+from stand_ins import write_stand_in
 
+import tailfold
 from tailfold.errors import UserError
 from tailfold.experiments.studies import STUDIES
 from tailfold.params import Params
@@ -16,23 +19,18 @@ from tailfold.presets.use import use
 from tailfold.schema import validate
 from tailfold.stages import check
 
+RECIPES = sorted(path.stem for path in (ROOT / "src/tailfold/presets/recipes").iterdir())
 
-def stand_in(repo, tiny_model, **families):
-    tokenizer = AutoTokenizer.from_pretrained(tiny_model)
-    sizes = {"hidden_size": 16, "embedding_size": 16, "intermediate_size": 16}
-    for member, family in families.items():
-        config = AutoConfig.for_model(
-            family, vocab_size=len(tokenizer), num_hidden_layers=1, num_attention_heads=2, **sizes
-        )
-        for part in (AutoModel.from_config(config), tokenizer):
-            part.save_pretrained(repo.path / member)
-        for key, value in {
-            "model": member,
-            "epochs": 2,
-            "max_length": 8,
-            "batch_size": 128,
-        }.items():
-            repo.set(f"members.{member}.{key}", value)
+
+def use_stand_ins(repo, **changes):
+    """A tiny model for each one that the members name, just deep enough for their settings."""
+    for name, member in repo.params["members"].items():
+        if "model" in member:
+            layers = max([*member.get("layers", []), member.get("top_layers", 0) + 1])
+            write_stand_in(member["model"], repo.path / name, layers)
+            member |= {"model": name, "max_length": 8, "epochs": 2}
+            member |= {"batch_size": 128} if member["kind"] == "finetune" else {}
+        repo.set(f"members.{name}", member | {k: v for k, v in changes.items() if k in member})
 
 
 def connect(repo, llm):
@@ -40,9 +38,9 @@ def connect(repo, llm):
     repo.set("augment.llm.model", "small")
 
 
-def test_polafusion(fresh, tiny_model, llm):
+def test_polafusion(fresh, llm):
     use(["polafusion"], fresh.path / "params.yaml")
-    stand_in(fresh, tiny_model, mdeberta="deberta-v2", xlmr="xlm-roberta")
+    use_stand_ins(fresh)
     connect(fresh, llm)
     fresh.run_here()
     assert len(list(fresh.path.glob("model/members/*/fold*"))) == 24
@@ -52,7 +50,7 @@ def test_polafusion(fresh, tiny_model, llm):
     assert len(list(fresh.path.glob("submissions/test/subtask_?.zip"))) == 3
 
 
-def test_redasers_on_files_like_hsd2langs(fresh, tiny_model, llm):
+def test_redasers_on_files_like_hsd2langs(fresh, llm):
     def look_alike(split, language):
         posts = pd.read_csv(SAMPLE / split / f"{language}.csv")
         return pd.DataFrame(
@@ -73,7 +71,7 @@ def test_redasers_on_files_like_hsd2langs(fresh, tiny_model, llm):
         (path := fresh.path / f"data/hsd2lang/{name}.csv").parent.mkdir(parents=True, exist_ok=True)
         table.to_csv(path, index=False)
     use(["hsd2lang", "redasers"], fresh.path / "params.yaml")
-    stand_in(fresh, tiny_model, turkish="convbert", arabic="bert")
+    use_stand_ins(fresh)
     connect(fresh, llm)
     llm.answer = lambda prompt: completion(f"Bu bir çeviri örneğidir, sayısı da {hash(prompt)}")
     fresh.run_here()
@@ -85,6 +83,26 @@ def test_redasers_on_files_like_hsd2langs(fresh, tiny_model, llm):
     submitted = pd.read_csv(fresh.path / "submissions/test/tr.csv")
     assert list(submitted) == ["ID", "Prediction"]
     assert submitted["ID"].tolist() == tables["test/tr/test"]["ID"].tolist()
+
+
+@pytest.mark.parametrize("recipe", [each for each in RECIPES if each != "ngram"])
+def test_every_recipe_trains_and_predicts_on_a_gpu(fresh, recipe):
+    use([recipe], fresh.path / "params.yaml")
+    for path in [*fresh.path.glob("data/sample/*/eng.csv"), *fresh.path.glob("data/*/*/spa.csv")]:
+        path.unlink()
+    fresh.drop("ngram")  # it never leaves the CPU
+    fresh.set("pseudo_label.enabled", False)
+    use_stand_ins(fresh, folds=2, epochs=1, batch_size=24)
+    with pretend_gpu() as gpu:
+        fresh.run_here()
+        model = tailfold.load(fresh.path / "model")
+        assert np.isfinite(model.predict_proba(["Merhaba", "مرحبا"], ["tur", "arb"])).all(axis=None)
+    # The host waits only between one fold model's only epoch and the next one's.
+    models = len(list(fresh.path.glob("model/members/*/fold*")))
+    assert len(gpu.steps) > 2 * models > 0
+    # A frozen member's heads have a test of their own.
+    waiting = [syncs for syncs in gpu.waiting_steps if not all(".frozen." in s for s in syncs)]
+    assert len(waiting) <= models
 
 
 @pytest.mark.parametrize(("study", "size"), [("polafusion", 10), ("redasers", 8), ("single", 4)])

@@ -61,8 +61,8 @@ def test_a_cluster_that_is_down_is_named(tiny_model, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cluster(monkeypatch, tmp_path):
-    """The address of two nodes on loopback."""
+def cluster(request, monkeypatch, tmp_path):
+    """The address of two nodes on loopback. Its parameter is how many GPUs each claims to have."""
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", token_hex())
     # Without this file, the head asks cloud metadata addresses where it is, even with stats off.
@@ -74,6 +74,7 @@ def cluster(monkeypatch, tmp_path):
     shared = [
         "--block",
         "--num-cpus=1",
+        f"--num-gpus={getattr(request, 'param', 0)}",
         f"--node-ip-address={LOOPBACK}",
         "--object-store-memory=100000000",
     ]
@@ -129,3 +130,12 @@ def test_a_cluster_gives_the_same_results_and_outlives_a_worker(
     )
     with workers(Pretrained.find(tiny_model)) as run:
         assert list(run(dies_once, [tmp_path / "died"])) == [(0, [LOOPBACK] * 2)]
+
+
+@pytest.mark.parametrize("cluster", [1], indirect=True)
+def test_no_process_in_a_cluster_serves_a_second_job_on_a_gpu(monkeypatch, cluster):
+    """It would stay on its first card, whichever one Ray gave it next."""
+    monkeypatch.setenv("TAILFOLD_RAY_ADDRESS", cluster)
+    with workers(Pretrained("never/loaded", "")) as run:
+        processes = {pid for _, pid in run(lambda *_: os.getpid(), range(3))}
+    assert len(processes) == 3
