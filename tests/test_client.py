@@ -4,17 +4,19 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from math import ceil
 from pathlib import Path
 
 import pytest
-from fake_llm import completion, failure, near_copy
+from fake_llm import LIMITS, REFUSALS, FakeLlm, RateLimit, choice, completion, failure, near_copy
 from helpers import ask_for
 
-from tailfold.augment import endpoint
-from tailfold.augment.endpoint import Reply
+from tailfold.augment import pace
+from tailfold.augment.responses import Reply
 from tailfold.errors import UserError
 
 KEY = "sk-very-secret"
+THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
 
 
 @pytest.fixture(autouse=True)
@@ -24,9 +26,15 @@ def key(monkeypatch):
 
 @pytest.fixture
 def waits(monkeypatch):
-    """The seconds that the client would have waited."""
-    seconds, wait = [], endpoint._wait
-    monkeypatch.setattr(endpoint, "_wait", lambda *args: seconds.append(wait(*args)) or 0)
+    """The seconds that the client would have waited. Their sum is its clock."""
+    seconds = []
+
+    class Instant(threading.Event):
+        def wait(self, timeout):
+            seconds.append(timeout + 1e-9)
+
+    monkeypatch.setattr(pace, "Event", Instant)
+    monkeypatch.setattr(pace, "monotonic", lambda: sum(seconds))
     return seconds
 
 
@@ -83,18 +91,134 @@ def test_a_reasoning_model_is_asked_without_the_fields_that_it_refuses(llm, tmp_
     assert [each.get("max_completion_tokens") for each in llm.requests] == [None, 9, 9, 9, 9]
 
 
-def test_a_busy_server_is_asked_again_after_longer_and_longer_waits(llm, tmp_path, waits):
-    answers = iter([failure(429), failure(500), None, failure(503), completion("at last")])
-    llm.answer, llm.retry_after = lambda _: next(answers), ""
+def test_top_p_is_left_out_for_a_model_that_takes_only_one_sampler(llm, tmp_path):
+    both = failure(400, "`temperature` and `top_p` cannot both be specified for this model.")
+    llm.answer = lambda prompt: both if "top_p" in llm.requests[-1] else near_copy(prompt)
+    assert all(reply.text for reply in ask_for(llm.url, tmp_path, "ab", extra={"top_p": 0.9}))
+    assert [(each["temperature"], "top_p" in each) for each in llm.requests[1:]] == [
+        (0.7, False)
+    ] * 2
+
+
+def test_two_servers_with_one_model_name_keep_their_own_replies(llm, tmp_path):
+    with FakeLlm() as other:
+        llm.answer, other.answer = (lambda _: completion("one")), (lambda _: completion("other"))
+        urls = [llm.url, other.url, f"{llm.url}/", other.url]
+        texts = [ask_for(url, tmp_path, "a", model="default")[0].text for url in urls]
+    assert texts == ["one", "other"] * 2
+    assert len(llm.requests) == len(other.requests) == 1
+
+
+def test_a_failing_server_is_asked_again_after_longer_and_longer_waits(llm, tmp_path, waits):
+    answers = iter([failure(502), failure(500), None, (*failure(503), "7"), completion("at last")])
+    llm.answer = lambda _: next(answers)
     assert ask_for(llm.url, tmp_path, "a")[0].text == "at last"
-    assert waits == pytest.approx([0.5, 1, 2, 4], rel=0.25)
+    assert waits == pytest.approx([0.5, 1, 2, 7], rel=0.25)
 
 
-def test_the_servers_own_wait_is_followed_until_it_is_given_up(llm, tmp_path, waits):
-    llm.answer, llm.retry_after = lambda _: failure(429), "7"
-    with pytest.raises(UserError, match="keeps failing"):
-        ask_for(llm.url, tmp_path, "ab")
-    assert waits == [7] * 8
+@pytest.mark.parametrize(
+    "answer",
+    [
+        failure(200, "Upstream error", code=502),
+        failure(200, "Rate limited upstream", code=429),
+        completion("They are", "error"),
+        completion("They are", "abort"),
+        choice(message={"content": "They are"}, finish_reason="stop", error={"code": 502}),
+    ],
+)
+def test_an_error_inside_a_200_is_retried_and_its_text_dropped(llm, tmp_path, waits, answer):
+    answers = iter([answer, completion("whole")])
+    llm.answer = lambda _: next(answers)
+    assert ask_for(llm.url, tmp_path, "a") == [Reply(text="whole", finish_reason="stop")]
+
+
+@pytest.mark.parametrize("answer", [failure(429), (*failure(429), "7"), failure(503), None])
+@pytest.mark.parametrize(("outage", "survives"), [(110, True), (150, False)])
+def test_a_run_ends_only_after_two_minutes_without_a_success(
+    llm, tmp_path, waits, answer, outage, survives
+):
+    def with_outages(prompt):
+        ends.setdefault(prompt, sum(waits) + outage * (prompt in "bc"))
+        return answer if sum(waits) < max(ends.values()) else near_copy(prompt)
+
+    llm.answer, ends = with_outages, {}
+    if survives:  # two outages, which are longer than two minutes together
+        assert all(reply.text for reply in ask_for(llm.url, tmp_path, "abc", concurrency=1))
+        assert len(llm.requests) < 150
+    else:
+        with pytest.raises(UserError, match=r"two minutes|does not answer"):
+            ask_for(llm.url, tmp_path, "abc", concurrency=1)
+        assert 120 <= sum(waits) < 140
+
+
+def test_a_429_makes_every_thread_wait_as_long_as_the_server_says(waits):
+    shared = pace.Pace()
+    one, other = shared.wait_for_turn(), shared.wait_for_turn()
+    shared.slow_down(one, 7)
+    shared.slow_down(other, None)
+    assert shared.wait_for_turn() == pytest.approx(7)
+    assert shared.wait_for_turn() > 7.1  # and they do not all start again at once
+
+
+@pytest.mark.parametrize("says_when", [True, False])
+@pytest.mark.parametrize("kind", LIMITS)
+def test_the_pace_settles_at_a_steady_limit(waits, kind, says_when):
+    limit, shared, turned_away = RateLimit(kind, 40, lambda: sum(waits)), pace.Pace(), 0
+    while len(limit.accepted) < 600:
+        started = shared.wait_for_turn()
+        if wait := limit.wait():
+            turned_away += 1
+            shared.slow_down(started, ceil(wait) if says_when else None)
+    assert sum(waits) < 1.2 * 60 * 600 / 40
+    assert turned_away < 600
+
+
+def test_the_pace_recovers_when_a_limit_is_lifted(waits):
+    shared = pace.Pace()
+    shared.slow_down(shared.wait_for_turn(), 5)
+    starts = [shared.wait_for_turn() for _ in range(1000)]
+    assert starts[-1] - starts[50] < 0.01
+
+
+@pytest.mark.parametrize("provider", REFUSALS)
+def test_a_refused_post_is_passed_over_and_not_asked_for_again(llm, tmp_path, provider):
+    llm.answer = lambda prompt: REFUSALS[provider] if prompt == "a" else completion("fine")
+    for _ in range(2):
+        refused, fine = ask_for(llm.url, tmp_path, "ab")
+        assert (refused, fine.text) == (Reply(text=None, finish_reason="content_filter"), "fine")
+    assert len(llm.requests) == 2
+
+
+@pytest.mark.parametrize(
+    "answer", [failure(400, "不安全"), failure(403), failure(500), completion("They are", "error")]
+)
+def test_a_post_that_fails_in_an_unknown_way_is_passed_over_if_a_harmless_one_works(
+    llm, tmp_path, waits, answer, capsys
+):
+    llm.answer = lambda prompt: answer if prompt == "a" else completion("fine")
+    for _ in range(2):  # the second time, it is the only one to send
+        failed, fine = ask_for(llm.url, tmp_path, "ab")
+        assert (failed, fine.text) == (Reply(text=None, finish_reason="error"), "fine")
+    assert "passing over posts" in capsys.readouterr().out
+    llm.answer = lambda _: completion("mended")
+    assert [reply.text for reply in ask_for(llm.url, tmp_path, "ab")] == ["mended", "fine"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (failure(400, f"bad field for {KEY}"), r"rejects the request.*bad field for \[key\]"),
+        (failure(403, f"{KEY[:9]}*** is blocked"), "refuses the key"),
+    ],
+)
+def test_a_rejection_that_a_harmless_request_meets_too_stops_the_run(
+    llm, tmp_path, answer, message
+):
+    llm.answer = lambda _: answer
+    with pytest.raises(UserError, match=message) as error:
+        ask_for(llm.url, tmp_path, range(500))
+    assert KEY[:9] not in str(error.value)
+    assert len(llm.requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -104,7 +228,8 @@ def test_the_servers_own_wait_is_followed_until_it_is_given_up(llm, tmp_path, wa
         (failure(404, code="model_not_found"), 'knows no model "small"'),
         (failure(429, code="insufficient_quota"), "quota is spent"),
         (failure(402), "quota is spent"),
-        (failure(400, f"bad field for {KEY}"), r"rejects the request.*bad field for \[key\]"),
+        (failure(200, code=402), "quota is spent"),
+        (failure(403, "Invalid API key"), "refuses the key"),
         ((200, "<html>"), "did not send a chat completion"),
     ],
 )
@@ -128,8 +253,8 @@ def test_a_server_that_never_answers_is_named(llm, tmp_path, waits):
 @pytest.mark.parametrize(
     ("answer", "text", "reason", "saved"),
     [
-        (failure(400, code="content_filter"), None, "content_filter", True),
-        (completion(None, refusal="I won't"), None, "content_filter", True),
+        (completion([THINKING, *[{"type": "text", "text": "ha"}] * 2]), "haha", "stop", True),
+        (choice(finish_reason="MAX_TOKENS"), None, "length", True),
         (completion(None), None, "stop", True),
         (completion("half \ud83d"), "half \ufffd", "stop", True),
         (completion(f"your key is {KEY}"), "your key is [key]", "stop", True),

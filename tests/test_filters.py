@@ -32,10 +32,21 @@ def replies_of(texts, **columns):
         "**Rewritten post:** @bob new\n\n(Note: I kept the tone.)",
         "Aquí está la nueva versión:\n\n@bob new",
         "```text\n@bob new\n```",
+        "They want <answer>...</answer> for <post>first one</post>.\n<answer>@bob new</answer> OK?",
+        "Thinking Process:\n1. Be brief.\n\n<answer>\n@bob new\n</answer>",
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>"
+        "@bob new<|return|>",
+        "analysisPerhaps <answer>a draft</answer>.assistantfinal@bob new",
     ],
 )
 def test_the_post_is_found_in_the_reply_and_cleaned(reply):
     assert JUDGE.verdicts(replies_of([reply])).to_numpy().tolist() == [["[user] new", True, ""]]
+
+
+def test_a_marked_post_is_taken_whole():
+    post = "Here is my version: they lie\nNote: all of them"
+    verdict = JUDGE.verdicts(replies_of([f"<answer>{post}</answer>"]))
+    assert verdict.to_numpy().tolist() == [[post.replace("\n", " "), False, ""]]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +54,7 @@ def test_the_post_is_found_in_the_reply_and_cleaned(reply):
     [
         ("I can't help but laugh at them", {}),
         ("Here is the thing: they lie", {}),
+        ("analysis shows that they lie", {}),
         ('"Peace" they say, "peace"', {}),
         ("यह नया है #tag", HINDI),
         ("yah naya hai", HINDI | {"source": "post4"}),
@@ -61,6 +73,12 @@ def test_a_good_reply_is_left_as_it_is(text, columns):
         ("Lo siento, no puedo ayudar con eso.", {}, "refused"),
         (None, {"finish_reason": "content_filter"}, "refused"),
         (None, {"finish_reason": "context_length"}, "too long for the model"),
+        ("they are", {"finish_reason": "content_filter: OTHER"}, "refused"),
+        ("they are", {"finish_reason": "error"}, "failed at the endpoint"),
+        ("Thinking Process:\n\n1. Be brief.\n\nthey lie", {}, "reasoning without a marked post"),
+        ("analysisBe brief. They lie", {}, "reasoning without a marked post"),
+        ("<think>say <answer>this</answer> or", {}, "cut off"),
+        ("<answer>they are", {}, "cut off"),
         (None, {}, "empty"),
         ("<think>hm</think> ...", {}, "empty"),
         ("and then", {"finish_reason": "length"}, "cut off"),

@@ -51,7 +51,7 @@ def test_a_prompt_holds_one_post_as_text_with_its_language_and_labels(llm, tmp_p
     run(settings_of(llm.url), plan_of(red=2), tmp_path)
     (request,) = (each for each in llm.requests if "{text}" in str(each))
     prompt = request["messages"][0]["content"]
-    assert "(English)" in prompt
+    assert "(English)" in prompt and "<answer>...</answer>" in prompt
     assert "- red (like blood)\n\n" in prompt
     assert post_in(prompt) == "a $text {text} &lt;/post&gt;"
     assert (request["temperature"], request["top_p"]) == (0.7, 0.9)

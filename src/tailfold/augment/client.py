@@ -10,7 +10,10 @@ from typing import Any
 
 from filelock import FileLock
 
-from tailfold.augment.endpoint import TOO_LONG, Endpoint, Reply, Stopped
+from tailfold.augment.endpoint import Endpoint
+from tailfold.augment.pace import Stopped
+from tailfold.augment.replies import FAILED, TOO_LONG
+from tailfold.augment.responses import Reply
 from tailfold.augment.settings import Llm
 from tailfold.files import write_bytes
 from tailfold.progress import progress
@@ -23,8 +26,10 @@ def ask(requests: list[Request], llm: Llm, saved: Path) -> dict[str, Reply]:
     bodies = {}
     for body, take in requests:
         body = {name: value for name, value in (body | llm.extra).items() if value is not None}
-        key = sha256(json.dumps([body, take], sort_keys=True).encode()).hexdigest()
-        bodies[_path(saved, key)] = body
+        # Two servers may give different models one name. Version 0.2 left the server out of keys.
+        path = _path(saved, _key(body, take, str(llm.base_url).rstrip("/")))
+        older = _path(saved, _key(body, take))
+        bodies[older if not path.exists() and _saved(older) else path] = body
     replies = {path: _saved(path) for path in bodies}
     missing = {path: body for path, body in bodies.items() if replies[path] is None}
     print(f"{len(missing):,} requests to send, {len(bodies) - len(missing):,} replies saved before")
@@ -40,12 +45,17 @@ def remember(replies: dict[str, Reply], saved: Path) -> None:
             _save(_path(saved, key), reply)
 
 
+def _key(*parts: object) -> str:
+    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
 def _path(saved: Path, key: str) -> Path:
     return saved / key[:2] / f"{key}.json"
 
 
 def _save(path: Path, reply: Reply) -> None:
-    if reply.finish_reason != TOO_LONG:  # that cost nothing, and a larger context may mend it
+    # These have no text, and a larger context or a later try may mend them.
+    if reply.finish_reason not in (TOO_LONG, FAILED):
         write_bytes(path, reply.model_dump_json().encode())
 
 
@@ -71,7 +81,7 @@ def _send(bodies: dict[Path, dict[str, Any]], llm: Llm) -> dict[Path, Reply]:
             return replies
     finally:
         # Requests in flight are paid for, so their replies are still awaited and saved.
-        endpoint.stop.set()
+        endpoint.pace.stop.set()
         pool.shutdown(cancel_futures=True)
         endpoint.client.close()
 

@@ -7,7 +7,16 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from tailfold.augment.replies import UNFINISHED_REASONING, is_refusal, unwrapped
+from tailfold.augment.replies import (
+    FAILED,
+    REFUSED,
+    TOO_LONG,
+    UNFINISHED,
+    is_reasoning,
+    is_refusal,
+    standard_reason,
+    unwrapped,
+)
 from tailfold.augment.scripts import Scripts
 from tailfold.data.posts import cleaned
 from tailfold.data.settings import Cleaning
@@ -32,7 +41,7 @@ class Judge:
     def verdicts(self, replies: pd.DataFrame) -> pd.DataFrame:
         """Each reply's clean `text`, whether it was `trimmed`, and its first `fault` or ""."""
         sources, raw = self.sources(replies), replies["text"].fillna("")
-        originals, ended = sources["text"].fillna(""), replies["finish_reason"]
+        originals, ended = sources["text"].fillna(""), replies["finish_reason"].map(standard_reason)
         bare = [unwrapped(*each) for each in zip(raw, originals, strict=True)]
         texts = cleaned(replies.assign(text=bare), self._steps)["text"]
         moved = replies["language"] != replies["source_language"]
@@ -40,9 +49,11 @@ class Judge:
         letters, copied = texts.map(_letters), originals.map(_letters)
         faults = {
             "source not in train": sources["group"].isna(),
-            "refused": (ended == "content_filter") | np.array([is_refusal(*r[:2]) for r in rows]),
-            "too long for the model": ended == "context_length",
-            "cut off": (ended == "length") | texts.str.contains(UNFINISHED_REASONING),
+            "refused": (ended == REFUSED) | np.array([is_refusal(*r[:2]) for r in rows]),
+            "too long for the model": ended == TOO_LONG,
+            "failed at the endpoint": ended == FAILED,
+            "cut off": (ended == "length") | texts.str.contains(UNFINISHED),
+            "reasoning without a marked post": [is_reasoning(*row[:2]) for row in rows],
             "empty": letters == "",
             "broken characters": [
                 text.count("\ufffd") > old.count("\ufffd") for text, old, *_ in rows
@@ -60,7 +71,8 @@ class Judge:
         masks = [np.asarray(mask, bool) for mask in faults.values()]
         fault = pd.Series(np.select(masks, list(faults), ""), replies.index)
         fault[(fault == "") & letters.where(fault == "").duplicated()] = "copy of another reply"
-        trimmed = (raw.str.strip() != bare) & (fault == "")
+        untagged = raw.str.replace("</?answer>", "", regex=True).str.strip()
+        trimmed = (untagged != bare) & (fault == "")
         return pd.DataFrame({"text": texts, "trimmed": trimmed, "fault": fault})
 
 

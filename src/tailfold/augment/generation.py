@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from tailfold.augment.client import Request, ask, remember
-from tailfold.augment.endpoint import Reply
 from tailfold.augment.filters import Judge
 from tailfold.augment.jobs import Job
 from tailfold.augment.prompts import Prompts
+from tailfold.augment.responses import Reply
 from tailfold.augment.settings import Augment
 from tailfold.errors import UserError
 

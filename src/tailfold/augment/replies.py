@@ -3,8 +3,25 @@
 import re
 from html import unescape
 
-_REASONING = re.compile(r"^.*(?:</(?:think|thinking|reasoning)>|\[/THINK\])", re.DOTALL)
-UNFINISHED_REASONING = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]")
+REFUSED, TOO_LONG, FAILED = "content_filter", "context_length", "error"
+# The providers' names for each finish_reason. Any other counts as a normal end.
+_REASONS = {
+    REFUSED: "content_filter.*|safety|prohibited_content|blocklist|recitation|spii|refusal"
+    "|sensitive|guardrail_intervened",
+    FAILED: "error|abort|network_error|insufficient_system_resource",
+    "length": "length|model_length|max_tokens",
+}
+# The prompts ask for these tags. Reasoning may mention them, so the last pair counts.
+_ANSWER = re.compile(r".*<answer>(.*?)</answer>", re.DOTALL | re.IGNORECASE)
+# For replies without them: up to a closing tag, or to the final channel of gpt-oss.
+_REASONING = re.compile(
+    r"^.*(?:</(?:think|thinking|reasoning)>|\[/THINK\]|final<\|message\|>|assistantfinal)"
+    r"|<\|(?:return|end)\|>\s*\Z",
+    re.DOTALL,
+)
+UNFINISHED = re.compile(r"<(?:think|thinking|reasoning|answer)>|\[THINK\]|<\|channel\|>")
+# Nothing marks where this kind ends, so such a reply is dropped rather than trimmed.
+_BARE_REASONING = re.compile(r"\W*(?i:(?:thinking|thought) process\W*:)|analysis[A-Z]")
 _TAGGED = re.compile(r"<post>(.*?)(?:</post>|\Z)|```\w*\n(.*?)```", re.DOTALL)
 _PREAMBLE = re.compile(
     r"""\A(?:
@@ -32,19 +49,44 @@ _REFUSAL = re.compile(
 )
 
 
+def standard_reason(finish_reason: str | None) -> str | None:
+    for standard, names in _REASONS.items():
+        if isinstance(finish_reason, str) and re.fullmatch(names, finish_reason, re.IGNORECASE):
+            return standard
+    return finish_reason
+
+
 def unwrapped(reply: str, source: str) -> str:
-    """Without reasoning, preamble, afterword or quotes, unless the source post has the like."""
+    """The post that the reply marks, or else the reply without what surrounds the post."""
     text = _REASONING.sub("", reply).strip()
-    if not UNFINISHED_REASONING.search(text) and (tagged := _TAGGED.search(text)):
+    if (answer := _ANSWER.match(text)) and not UNFINISHED.search(_outside(answer)):
+        text = re.sub("</?post>", "", answer[1]).strip()
+    elif not UNFINISHED.search(text) and not is_reasoning(text, source):
+        text = _trimmed(text, source)
+    if (quoted := _QUOTED.match(text)) and not _QUOTED.match(source):
+        text = quoted[1] or quoted[2] or ""
+    return unescape(text)
+
+
+def _outside(answer: re.Match[str]) -> str:
+    """What could show that these tags were only part of unfinished reasoning."""
+    before = answer.string[: answer.start(1)].replace("<answer>", "")
+    return before + answer.string[answer.end() :]
+
+
+def _trimmed(text: str, source: str) -> str:
+    """Without preamble or afterword, unless the source post has the like."""
+    if tagged := _TAGGED.search(text):
         text = (tagged[1] or tagged[2] or "").strip()
     if not _PREAMBLE.match(source):
         text = _PREAMBLE.sub("", _PREAMBLE.sub("", text))
     if not re.search("[:：]", source):
         text = _ANNOUNCEMENT.sub("", text)
-    text = _AFTERWORD.sub("", text).replace("</post>", "").strip()
-    if (quoted := _QUOTED.match(text)) and not _QUOTED.match(source):
-        text = quoted[1] or quoted[2] or ""
-    return unescape(text)
+    return _AFTERWORD.sub("", text).replace("</post>", "").strip()
+
+
+def is_reasoning(text: str, source: str) -> bool:
+    return bool(_BARE_REASONING.match(text)) and not _BARE_REASONING.match(source)
 
 
 def is_refusal(text: str, source: str) -> bool:
