@@ -295,6 +295,7 @@ stages:
     outs:
       - submissions
       - build/scored.parquet
+      - build/whole_test.parquet
       - metrics/summary.txt: {cache: false}
       - metrics/languages.csv: {cache: false}
       - metrics/labels.csv: {cache: false}
@@ -324,6 +325,7 @@ stages:
       - build/posts/train.parquet
       - build/round1/ensemble
       - build/scored.parquet
+      - build/whole_test.parquet
       - build/contributions.csv
       - metrics/scores.json
       - metrics/labels.csv

@@ -17,7 +17,7 @@ import pandas as pd
 from inputs import POLAR
 
 from tailfold.evaluation.bootstrap import by_task, interval, resampled
-from tailfold.evaluation.scores import said_in
+from tailfold.evaluation.scores import predicted_in
 from tailfold.params import Params
 from tailfold.presets.use import as_yaml
 from tailfold.stages import run, store
@@ -116,7 +116,7 @@ def summarise(results: Path) -> None:
     for title, pair in CHANGES.items():
         runs = [store.read(results / f"{name}-{seed}.parquet") for name in pair for seed in SEEDS]
         runs = [scored[scored["split"] == "dev"] for scored in runs]
-        draws = resampled(runs[0], [said_in(each, POLAR) for each in runs], POLAR)
+        draws = resampled(runs[0], [predicted_in(each, POLAR) for each in runs], POLAR)
         cells = []
         for scores in by_task(draws, POLAR).values():
             before, after = np.split(scores, 2)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tailfold.data.posts import cleaned, fill_from_gates, for_training
+from tailfold.data.posts import for_training, prepared
 from tailfold.data.reading import read_split
 from tailfold.data.settings import Cleaning
 from tailfold.params import Params
@@ -20,8 +20,8 @@ def read_posts(folder: Path | None) -> pd.DataFrame:
         path for path in map(Path, ["data/polar", "data/sample"]) if path.exists()
     )
     print(f"posts from {folder}")
-    posts = cleaned(read_split(folder, "train", POLAR), Cleaning())
-    return for_training(fill_from_gates(posts, POLAR), POLAR)[0].assign(real=True)
+    posts = for_training(read_split(folder, "train", POLAR), POLAR)[0]
+    return prepared(posts, Cleaning())[0].assign(real=True)
 
 
 def random_model(folder: str, texts: list[str]) -> str:

@@ -9,7 +9,7 @@ from helpers import ROOT, SAMPLE
 from hypothesis import settings
 from repos import ENVIRONMENT, STAGES, Repo
 
-from tailfold.data.posts import cleaned, for_training
+from tailfold.data.posts import for_training, prepared
 from tailfold.data.reading import read_split
 from tailfold.data.settings import Cleaning
 from tailfold.params import Params
@@ -47,8 +47,8 @@ def polar_tasks():
 
 @pytest.fixture(scope="session")
 def sample(polar_tasks):
-    posts = cleaned(read_split(SAMPLE, "train", polar_tasks), Cleaning())
-    return for_training(posts, polar_tasks)[0].assign(real=True)
+    posts = for_training(read_split(SAMPLE, "train", polar_tasks), polar_tasks)[0]
+    return prepared(posts, Cleaning())[0].assign(real=True)
 
 
 @pytest.fixture(scope="session")

@@ -24,8 +24,8 @@ TOY = Tasks(
 def toy_frame(labels, **columns):
     """Posts with the given rows of labels, each its own duplicate group."""
     names = [f"post{n}" for n in range(len(labels))]
-    defaults = {"id": names, "language": "eng", "text": names, "group": names, "real": True}
-    frame = pd.DataFrame(defaults | columns)
+    defaults = {"id": names, "language": "eng", "text": names, "real": True}
+    frame = pd.DataFrame(defaults | {"key": names, "group": names} | columns)
     frame[TOY.columns] = np.array(labels, np.float32)
     return frame
 
@@ -60,6 +60,14 @@ def of_family(family, pretrained, folder, **more):
     AutoModel.from_config(config).save_pretrained(folder)
     pretrained.tokenizer().save_pretrained(folder)
     return str(folder)
+
+
+def sentences(count, seed=0, words=12, letters="abcdefghijklmnopqrstuvwxyz", space=" "):
+    """Posts of made-up words, no two of them alike."""
+    rng = np.random.default_rng(seed)
+    longest = 9 if space else 3
+    vocabulary = ["".join(rng.choice([*letters], rng.integers(2, longest))) for _ in range(3000)]
+    return [space.join(rng.choice(vocabulary, words)) for _ in range(count)]
 
 
 def llm_settings(url, **changes):

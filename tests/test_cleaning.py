@@ -3,13 +3,12 @@ import unicodedata
 
 import emoji
 import ftfy
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tailfold.data.cleaning import clean, clean_all
-from tailfold.data.posts import cleaned
+from tailfold.data.posts import prepared
 from tailfold.data.reading import read_split
 from tailfold.data.settings import Cleaning
 
@@ -70,17 +69,11 @@ def test_with_every_step_off_nothing_changes(text):
     assert clean(text, "eng", NOTHING) == text
 
 
-def test_duplicates_ignore_case_and_what_cleaning_removes():
-    texts = ["@ali İYİ  KIZ", "@veli iyi kız", "iyi kız"]
-    groups = cleaned(pd.DataFrame({"text": texts, "language": "tur"}), Cleaning())["group"]
-    assert groups[0] == groups[1] != groups[2]
-
-
 def test_no_script_of_polar_loses_a_character(published, polar_tasks):
     posts = read_split(published / "polar", "dev", polar_tasks)
     posts = posts[[not emoji.emoji_count(t) and ftfy.fix_encoding(t) == t for t in posts["text"]]]
     assert posts["language"].nunique() == 22
-    for before, after in zip(posts["text"], cleaned(posts, Cleaning())["text"], strict=True):
+    for before, after in zip(posts["text"], prepared(posts, Cleaning())[0]["text"], strict=True):
         rest = iter(after)
         kept = [c for c in unicodedata.normalize("NFC", before) if not (c.isascii() or c.isspace())]
         assert all(character in rest for character in kept if character != "\ufeff"), before

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import NAN, TOY, toy_frame
 from hypothesis import given
@@ -8,12 +9,15 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
 
-from tailfold.ensemble.decision import Decision, cross_fitted
+from tailfold.ensemble.decision import Decision
+from tailfold.ensemble.judging import contributions, cross_fitted, fit_and_judge
+from tailfold.ensemble.levelling import levelled
 from tailfold.ensemble.settings import Ensemble
 from tailfold.ensemble.stacking import _logistic
 from tailfold.ensemble.thresholds import best_f1, for_precision
 from tailfold.ensemble.voting import Voter, Votes, soft_vote
 from tailfold.evaluation.f1 import macro_f1
+from tailfold.tasks import Tasks, TaskSettings
 
 PET = [0.2, 0.5, 0.3]
 PAPER = Ensemble(combine="vote", thresholds={"bad": 0.5, "colour": 0.35, "pet": 0.5})
@@ -112,7 +116,8 @@ def test_the_stackers_solver_agrees_with_scikit_learn():
     features = rng.normal(size=(400, 3))
     target = np.arange(400) % 2  # balanced, so that the intercept's prior is 0
     features[:, 1] += target * np.repeat([2, 0.5], 200)
-    ours = _logistic(features, target, np.array([0, 200, 400]), np.zeros(3), np.ones((3, 2)))
+    ends = np.array([0, 200, 400])
+    ours = _logistic(features, target, np.ones(400), ends, np.zeros(3), np.ones((3, 2)))
     first = np.arange(400)[:, None] < 200
     wide = np.hstack([features, features * first, features * ~first])
     theirs = LogisticRegression(fit_intercept=False, tol=1e-8).fit(wide, target).coef_.reshape(3, 3)
@@ -177,7 +182,7 @@ def test_noise_scores_no_better_than_chance_out_of_fold(tuning):
     train = world(200)[0]
     noise = votes_of(np.random.default_rng(1).random((40, 200, 6)), ["eng", "tur"])
     settings, bad = Ensemble(tuning=tuning), train["bad:bad"]
-    probabilities, labels = cross_fitted(settings, noise, train, TOY, np.arange(200) % 5)
+    probabilities, labels = cross_fitted(settings, noise, train, TOY, 5, 0)
     flattered = Decision.fit(settings, noise, train, TOY)
     assert scores(train, labels)[0] < 0.62 < scores(train, decide(flattered, noise))[0]
     assert log_loss(bad, probabilities[:, 0]) > log_loss(bad, np.full(200, bad.mean())) - 0.03
@@ -195,14 +200,91 @@ def test_the_tuned_threshold_is_as_good_as_any(seed, both_classes):
     assert f1(best_f1(values, truth, both_classes)) >= max(map(f1, set(values))) - 1e-9
 
 
-def test_a_precision_target_holds_on_new_posts_nine_times_in_ten():
-    rng, held = np.random.default_rng(0), []
+BINARY = Tasks({"y": TaskSettings(kind="binary", labels=["y"])})
+
+
+def traffic(rng, threads):
+    """Threads share a leaning and the model's error, and a few posts have many copies."""
+    thread = np.repeat(np.arange(threads), rng.choice([1, 2, 12], threads, p=[0.7, 0.2, 0.1]))
+    signal = rng.normal(-1, 2, threads)[thread] + rng.normal(0, 1, len(thread))
+    truth = rng.random(len(thread)) < expit(signal + rng.normal(0, 2, threads)[thread])
+    rows = np.repeat(np.arange(len(thread)), rng.choice([1, 40], len(thread), p=[0.98, 0.02]))
+    posts = pd.DataFrame({"language": "eng", "key": rows, "group": thread[rows]})
+    return posts.assign(**{"y:y": truth[rows] * 1.0}), votes_of(expit(signal)[None, rows, None])
+
+
+@pytest.mark.parametrize(("threads", "target"), [(300, 0.6), (1500, 0.75)])
+def test_a_precision_target_holds_on_fresh_posts_despite_copies_and_groups(threads, target):
+    rng, settings, held = np.random.default_rng(0), Ensemble(precision={"y": target}), []
+    fresh, votes = traffic(rng, 30_000)
     for _ in range(200):
-        chances = rng.random(1500)
-        found = for_precision(chances, rng.random(1500) < chances, 0.9)
-        held.append((1 + found.threshold) / 2 >= 0.9)  # the true precision above a threshold
-        assert found.reached == (found.recall > 0) == (found.lower_bound >= 0.9)
-    assert 0.88 < np.mean(held) < 1
+        train, oof = traffic(rng, threads)
+        decision = Decision.fit(settings, oof, train, BINARY)
+        if decision.precision["y:y"].reached:
+            flags = decision.probabilities(votes, BINARY) >= decision.thresholds["y:y"]["*"]
+            held.append(fresh["y:y"][flags[:, 0]].mean() >= target)
+    assert len(held) > 100  # a bound that is never reached would hold too
+    assert np.mean(held) >= 0.93
+
+
+def test_copies_of_a_few_right_flags_promise_nothing():
+    scores, truth = np.full(480, 0.9), np.ones(480)
+    assert for_precision(scores, truth, np.arange(480), 0.8).reached
+    assert not for_precision(scores, truth, np.arange(480) // 40, 0.8).reached
+
+
+def test_a_false_alarm_with_many_copies_counts_against_the_target():
+    groups = np.arange(600).clip(max=300)
+    assert not for_precision(np.full(600, 0.9), 1.0 * (groups < 300), groups, 0.8).reached
+
+
+@pytest.mark.parametrize("folds_known", [True, False])
+def test_the_stacker_does_not_learn_which_fold_holds_the_positives(folds_known):
+    rng, rows = np.random.default_rng(0), np.arange(40 * 30)
+    fold, truth = rows % 5, rows % 40 < 2
+    train = pd.DataFrame({"language": (rows // 40).astype(str), "key": rows, "group": rows})
+    train["y:y"] = truth * 1.0
+    log_odds = rng.normal(-2, 0.1, len(rows)) - 0.5 * (fold < 2)  # their models saw fewer
+    oof = votes_of(expit(log_odds)[None, :, None], train["language"].to_numpy(str))
+    oof = levelled(oof, fold[None] * folds_known, train, BINARY)
+    probabilities = fit_and_judge(Ensemble(), oof, train, BINARY, 5, 0).probabilities
+    assert roc_auc_score(truth, probabilities[:, 0]) < 0.58  # the fold alone gives 0.82
+
+
+def test_under_the_hard_gate_a_tuned_threshold_weighs_how_sure_the_gate_is():
+    train, oof, _ = world(3000)
+    decision = Decision.fit(Ensemble(thresholds={"bad": 0.1}), oof, train, TOY)
+    probabilities = np.array([[gate, 0.6, 0, *PET] for gate in (0.05, 0.15, 0.95)])
+    assert decision.labels(probabilities, np.full(3, "eng"), TOY)[:, 1].tolist() == [0, 0, 1]
+    paper = Decision.fit(Ensemble(thresholds={"bad": 0.1, "colour": 0.35}), oof, train, TOY)
+    assert paper.labels(probabilities, np.full(3, "eng"), TOY)[:, 1].tolist() == [0, 1, 1]
+
+
+def test_a_member_without_the_gate_votes_under_the_others_gate():
+    votes = votes_of([[[0.5, NAN, NAN, *PET]], [[NAN, 0.25, 0.1, *PET]]])
+    votes.voters[1].conditional = False
+    np.testing.assert_allclose(soft_vote(votes, TOY), [[0.5, 0.5, 0.2, *PET]])
+
+
+@pytest.mark.parametrize("settings", [Ensemble(), Ensemble(combine="vote", tuning="per_label")])
+def test_a_member_without_the_gate_is_rated_on_what_it_votes_on(settings):
+    train, _, true = world(600)
+    only_gate, only_colour = (np.where(np.isin(range(6), own), true, NAN) for own in ([0], [1, 2]))
+    table = contributions(settings, votes_of([only_gate, only_colour]), train, TOY, 2, 0)
+    assert table[["member", "task"]].to_numpy().tolist() == [["m0", "bad"], ["m1", "colour"]]
+    assert table["alone"][1] > 0.25  # without a gate it flags nothing, and scores 0
+
+
+def test_with_many_labels_each_reads_only_those_that_tell_about_it():
+    rng, names = np.random.default_rng(0), [f"l{n}" for n in range(60)]
+    tasks = Tasks({"t": TaskSettings(kind="multilabel", labels=names)})
+    signal = rng.normal(size=(2000, 60))
+    truth = rng.random(signal.shape) < expit(signal + 2 * np.roll(signal, 30, axis=1))
+    train = pd.DataFrame(truth * 1.0, columns=tasks.columns)
+    train = train.assign(language="eng", key=train.index, group=train.index)
+    decision = Decision.fit(Ensemble(), votes := votes_of([expit(signal)]), train, tasks)
+    assert np.shape(decision.stacker.weights) == (60, 2, 13)
+    assert roc_auc_score(truth, decision.probabilities(votes, tasks)) > 0.85
 
 
 def test_a_precision_target_trades_recall_and_an_unreachable_one_flags_nothing():

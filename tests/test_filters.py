@@ -6,13 +6,15 @@ from helpers import NAN, TOY, toy_frame
 from tailfold.augment.filters import Judge, inherited_labels
 from tailfold.augment.importing import read_synthetic
 from tailfold.augment.likeness import compare
-from tailfold.data.posts import cleaned
+from tailfold.data.posts import prepared
 from tailfold.data.settings import Cleaning
 from tailfold.errors import UserError
 
 BOTH = [1, 1, 1, 0, 1, 0]
 TEXTS = ["first one", "second", "third", "यह चौथा है", "yah paanchava hai", *"कखगघङ"]
-TRAIN = cleaned(toy_frame([BOTH] * 10, text=TEXTS, language=["eng"] * 3 + ["hin"] * 7), Cleaning())
+TRAIN = prepared(
+    toy_frame([BOTH] * 10, text=TEXTS, language=["eng"] * 3 + ["hin"] * 7), Cleaning()
+)[0]
 JUDGE = Judge(TRAIN, Cleaning(), ["a dev post"])
 HINDI = {"language": "hin", "source_language": "hin", "source": "post3"}
 

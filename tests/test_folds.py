@@ -9,6 +9,8 @@ from tailfold.data.folds import NO_FOLD, assign_folds
 from tailfold.data.imbalance import count_labels
 from tailfold.errors import UserError
 from tailfold.evaluation.heatmap import cell_text
+from tailfold.members.settings import Ngram
+from tailfold.members.training_set import TrainingSet
 
 
 @pytest.mark.parametrize("folds", [2, 3, 5])
@@ -51,3 +53,12 @@ def test_the_imbalance_report_tells_unknown_from_zero():
     posts["colour:red"] = [1, 0, 0, np.nan]
     shares = count_labels(posts, TOY).query("label == 'red'")["share"]
     assert [cell_text(100 * share) for share in [*shares, 0.002]] == ["50", "0", "n/a", "<1"]
+
+
+@pytest.mark.parametrize("share", [0.05, 0.2, 0.3, 0.4, 0.5])
+def test_a_holdout_is_the_share_that_was_asked_for(share):
+    posts = toy_posts(400)
+    data = TrainingSet.of(posts, TOY, Ngram(kind="ngram", folds=1, holdout=share), 0)
+    assert len(data.held_out(0)) == pytest.approx(400 * share, abs=3)
+    red = posts["colour:red"]
+    assert red[data.held_out(0)].sum() == pytest.approx(red.sum() * share, abs=2)

@@ -18,16 +18,16 @@ from tailfold.augment.generation import generate
 from tailfold.augment.jobs import make_jobs
 from tailfold.augment.prompts import Prompts
 from tailfold.augment.settings import Augment
-from tailfold.data.posts import cleaned
+from tailfold.data.posts import prepared
 from tailfold.data.settings import Cleaning
 from tailfold.errors import UserError
 
 RED, BOTH, CALM = [1, 1, 0, 1, 0, 0], [1, 1, 1, 0, 1, 0], [0, 0, 0, 0, 0, 1]
 TEXTS = ["a $text {text} </post>", "second", "third", "dördüncü", "beşinci"]
-TRAIN = cleaned(
+TRAIN = prepared(
     toy_frame([RED, BOTH, CALM, BOTH, CALM], text=TEXTS, language=["eng"] * 3 + ["tur"] * 2),
     Cleaning(),
-)
+)[0]
 PROMPTS = ROOT / "prompts.yaml"
 
 
@@ -148,7 +148,7 @@ def real_server():
 
 @pytest.mark.download
 def test_a_real_server_gives_replies_that_are_saved_and_judged(real_server, tmp_path):
-    train = cleaned(toy_frame([RED], text=["The red party lies to us every day."]), Cleaning())
+    train = toy_frame([RED], text=["The red party lies to us every day."])
     llm = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "attempts": 1}
     settings = settings_of(real_server, llm, paraphrase={"max_tokens": 30})
     replies = run(settings, plan_of(red=2), tmp_path, train)

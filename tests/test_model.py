@@ -153,7 +153,7 @@ def test_a_failure_leaves_the_earlier_output(
 
 def test_a_newer_or_missing_model_is_named(predict, tmp_path):
     card = tmp_path / "model/model.json"
-    card.write_text(json.dumps(json.loads(card.read_text()) | {"format": 2}))
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"format": 99}))
     with pytest.raises(UserError, match="newer tailfold"):
         tailfold.load("model")
     with pytest.raises(UserError, match="there is no elsewhere"):

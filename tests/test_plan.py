@@ -51,13 +51,13 @@ def counts_of(bad, red):
 )
 def test_a_label_must_be_both_rare_and_missed(red, f1, changes, expected):
     counts = counts_of(500, red)
-    plan = make_plan(counts, counts.assign(f1=f1), TOY, SETTINGS.model_copy(update=changes))
+    plan = make_plan(counts, counts.assign(score=f1), TOY, SETTINGS.model_copy(update=changes))
     assert plan["generate"].tolist() == [0, expected, 0]
 
 
 def test_a_binary_task_grows_its_smaller_class():
     counts = counts_of(950, 100)
-    plan = make_plan(counts, counts.assign(f1=0.7), TOY, SETTINGS)
+    plan = make_plan(counts, counts.assign(score=0.7), TOY, SETTINGS)
     assert plan.loc[0, ["value", "generate"]].tolist() == [0, 50]
 
 
@@ -81,3 +81,10 @@ def test_a_bad_score_file_is_refused(tmp_path, rows, message):
     (tmp_path / "f1.csv").write_text(f"language,label,f1\n{rows}\n")
     with pytest.raises(UserError, match=message):
         read_f1(tmp_path / "f1.csv", counts_of(1, 1))
+
+
+def test_a_binary_task_is_planned_by_its_macro_f1_where_the_file_has_it(tmp_path):
+    (tmp_path / "f1.csv").write_text("language,label,f1,macro_f1\neng,bad,0.6,0.8\neng,red,0.3,\n")
+    counts = counts_of(50, 10)
+    plan = make_plan(counts, read_f1(tmp_path / "f1.csv", counts), TOY, SETTINGS)
+    assert plan["generate"].tolist() == [0, 10, 0]

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from tailfold.data import tables
 from tailfold.data.layout import unread
-from tailfold.data.posts import absent_as_unknown, fill_from_gates, for_training
+from tailfold.data.posts import absent_as_unknown, count_groups, for_training, obeying_gates
 from tailfold.data.reading import read_split
 from tailfold.data.settings import Files
 from tailfold.errors import UserError
@@ -142,14 +142,25 @@ def test_a_file_in_a_split_is_never_skipped_or_guessed_at(tmp_path, name, messag
 def test_a_negative_gate_fills_labels_only_in_languages_that_have_them():
     closed = [0, NAN, NAN, 1, 0, 0]
     posts = toy_frame([[1, 1, 0, 1, 0, 0], closed, closed], language=["eng", "eng", "ita"])
-    np.testing.assert_equal(fill_from_gates(posts, TOY)["colour:red"].to_numpy(), [1, 0, NAN])
+    np.testing.assert_equal(obeying_gates(posts, TOY)[0]["colour:red"].to_numpy(), [1, 0, NAN])
+
+
+def test_a_positive_label_under_an_empty_gate_is_learnt_and_others_are_counted():
+    rows = [[1, 0, 1], [0, 0, 0], [NAN, 1, 0], [NAN, 0, 0], [NAN, 1, 0]]
+    posts = toy_frame([[*row, 1, 0, 0] for row in rows], language=["eng"] * 4 + ["ita"])
+    posts, counts = obeying_gates(posts, TOY)
+    # Italian has no gate at all, and a gate of positives alone would teach it nothing true.
+    np.testing.assert_equal(posts["bad:bad"].to_numpy(), [1, 0, 1, NAN, NAN])
+    np.testing.assert_equal(TOY.targets(posts)[2, 1:3], [1, 0])
+    assert list(counts.values()) == [0, 1, 2]
 
 
 def test_every_dropped_or_changed_training_row_is_counted():
     labels = [[1, 1, 0, 1, 0, 0], [0, 1, 0, 0, 1, 0], [NAN] * 6, [1, 1, 0, 1, 0, 0]]
-    posts, counts = for_training(toy_frame(labels, text=["a", "a", "b", ""], group="g"), TOY)
+    posts, counts = for_training(toy_frame(labels, text=["a", "a", "b", ""], key="k"), TOY)
+    counts |= count_groups(posts, TOY)
     assert posts["colour:red"].tolist() == [1, 0]
-    assert list(counts.values()) == [1] * 5
+    assert list(filter(None, counts.values())) == [1] * 5
 
 
 def test_a_task_with_one_class_is_refused():

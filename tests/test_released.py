@@ -10,6 +10,7 @@ from helpers import ROOT
 from repos import Repo
 
 import tailfold
+from tailfold.experiments.revisions import Revision
 from tailfold.members.embeddings import Embeddings
 from tailfold.members.kinds import Scorer
 from tailfold.params import Params
@@ -82,3 +83,11 @@ def test_its_repo_runs_after_an_upgrade_and_pays_for_no_reply_again(release, tmp
         pd.read_parquet(repo.path / "build/replies.parquet")[[*paid]], paid
     )
     assert repo.scores["dev"]["bad"]["macro_f1"] > 0.9
+
+
+def test_its_results_can_be_compared_by_id(release, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(release / "results", tmp_path / "results"))
+    shutil.copy(release / "repo/params.yaml", ".")
+    scored = Revision.read("workspace").posts("oof").set_index("id")
+    posts = pd.read_csv(release / "repo/data/train/posts.csv", index_col="id")
+    assert scored["pet:cat"].eq(1).to_dict() == posts["pet"].eq("cat").to_dict()

@@ -5,12 +5,16 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import TOY, sentences, toy_frame
+from scipy.special import expit
 
+from tailfold.data.reading import read_split
+from tailfold.evaluation.report.findings import suspects
 from tailfold.evaluation.report.page import _published
-from tailfold.params import Params
+from tailfold.evaluation.scores import PREDICTED
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 HOSTILE = "</blockquote><img src=x onerror=alert(1)><script>alert(1)</script>"
@@ -30,7 +34,8 @@ FRAME = """<iframe src="metrics/report.html" width="900"></iframe><script>onload
 def test_planted_wrong_labels_are_listed_as_folded_text_in_their_own_direction(fresh):
     for language, text in [("eng", f"vermin filth {HOSTILE}"), ("arb", "كلب خائن قذر حقير")]:
         copies = [
-            {"id": f"x{n}", "text": f"{text} {n}", "polarization": int(n > 0)} for n in range(40)
+            {"id": f"x{n}", "text": f"{text} {own}", "polarization": int(n > 0)}
+            for n, own in enumerate(sentences(40, words=9))
         ]
         fresh.edit_table(
             f"train/{language}.csv", lambda t, c=copies: pd.concat([t, pd.DataFrame(c)])
@@ -53,14 +58,27 @@ def test_planted_wrong_labels_are_listed_as_folded_text_in_their_own_direction(f
 
 
 def test_published_scores_stand_beside_polars_and_are_the_leaderboards(published, polar_tasks):
-    tests = {path.stem: pd.read_csv(path) for path in (published / "polar/test").glob("*.csv")}
-    scored = pd.concat(tests, names=["language"]).reset_index().assign(split="test")
-    assert not _published(scored[::2], polar_tasks)
-    assert _published(scored, polar_tasks) == (
-        ours := Params(ROOT / "src/tailfold/presets/leaderboard.yaml").values["scores"]
-    )
+    test = read_split(published / "polar", "test", polar_tasks)
+    test = test.join(test[polar_tasks.columns].add_prefix(PREDICTED))
+    assert not _published(test[1:], polar_tasks)
+    ours = _published(test, polar_tasks)
+    assert ours["This run"]["polarization"] == 1
     means = (
         pd.read_csv(published / "leaderboard.csv").groupby(["team", "subtask"])["macro_f1"].mean()
     )
     for team in ("PolaFusion", "SMASH"):
         assert list(ours[team].values()) == pytest.approx(means[team].tolist(), abs=0.00051)
+
+
+def test_a_post_is_doubted_only_on_a_label_that_the_model_knows():
+    rng = np.random.default_rng(0)
+    bad, red, blue = rng.random(1000) < 0.4, np.arange(1000) < 8, rng.random(1000) < 0.05
+    bad |= red | blue
+    train = toy_frame(np.column_stack([bad, red, blue, *[np.full(1000, np.nan)] * 3]))
+    # Sure of the first label, unsure of one with eight positives, and guessing at the third.
+    log_odds = np.column_stack(
+        [6 * bad - 3, 3 * red - 5, rng.normal(-3, 1, 1000), *np.zeros((3, 1000))]
+    )
+    train.loc[flipped := np.flatnonzero(~bad)[:3], "bad:bad"] = 1
+    found = suspects(train, expit(log_odds), TOY)
+    assert (sorted(found["row"]), set(found["label"])) == (flipped.tolist(), {"bad"})

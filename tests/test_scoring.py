@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 from tailfold.cli import app
 from tailfold.errors import UserError
-from tailfold.evaluation.f1 import Confusion
+from tailfold.evaluation.chance import beats_chance
 from tailfold.evaluation.grading import align, read_predicted
-from tailfold.evaluation.scores import by_language
+from tailfold.evaluation.scores import by_label, by_language
 from tailfold.evaluation.settings import SubmissionFiles
 from tailfold.evaluation.submissions import write_submission
 
@@ -55,6 +55,14 @@ def test_every_figure_agrees_with_scikit_learn(seed, count):
         ("pet", "accuracy"): metrics.accuracy_score(*pet),
     }
     assert {key: ours.loc[key] for key in expected} == pytest.approx(expected)
+
+
+def test_a_binary_labels_f1_is_that_of_its_precision_and_recall():
+    gold, flags = toy_posts(50, 0), toy_posts(50, 1)
+    row, pair = by_label(gold, flags, TOY).iloc[0], (gold["bad:bad"], flags["bad:bad"])
+    assert row["f1"] == pytest.approx(metrics.f1_score(*pair))
+    assert row["macro_f1"] == pytest.approx(metrics.f1_score(*pair, average="macro"))
+    assert row["f1"] != pytest.approx(row["macro_f1"])
 
 
 def test_unknown_labels_are_not_scored():
@@ -123,14 +131,10 @@ def test_a_true_label_under_a_negative_gate_is_not_held_against_a_prediction(tmp
     assert json.loads(said)["pet"]["macro_f1"] == 1
 
 
-def test_random_guesses_seldom_beat_chance_and_a_weak_model_does():
-    rng = np.random.default_rng(0)
-    gold, guesses = rng.random((2, 400, 300, 3)) < 0.3
-    assert (
-        0.02
-        < np.mean([Confusion.of(*pair).beats_chance for pair in zip(gold, guesses, strict=True)])
-        < 0.08
-    )
-    weak = np.where(rng.random((300, 3)) < 0.2, gold[0], guesses[0])
-    assert Confusion.of(gold[0], weak).beats_chance
-    assert not Confusion.of(gold[0], np.ones_like(weak)).beats_chance
+@pytest.mark.parametrize(("rate", "copies"), [(0.3, 1), (0.02, 1), (0.98, 1), (0.3, 5)])
+def test_random_guesses_seldom_beat_chance_and_a_weak_model_does(rate, copies):
+    rng, rows = np.random.default_rng(0), np.arange(300).repeat(copies)
+    posts = pd.DataFrame({"language": "eng", "group": rows})
+    gold, guesses = 1.0 * (rng.random((2, 100, 300, 3)) < rate)[:, :, rows]
+    assert np.mean([beats_chance(posts, *pair) for pair in zip(gold, guesses, strict=True)]) <= 0.05
+    assert beats_chance(posts, gold[0], np.where(rows[:, None] % 2, gold[0], guesses[0]))

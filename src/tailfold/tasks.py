@@ -139,6 +139,11 @@ class Tasks:
         start = self.columns.index(f"{task.name}:{task.labels[0]}")
         return slice(start, start + len(task.labels))
 
+    def with_labels(self, posts: "pd.DataFrame", labels: np.ndarray) -> "pd.DataFrame":
+        """`posts` with these as their label columns, in one block: pandas is slow with many."""
+        table = type(posts)(labels, posts.index, self.columns)
+        return posts.drop(columns=self.columns, errors="ignore").join(table)
+
     def targets(self, posts: "pd.DataFrame") -> np.ndarray:
         """What there is to learn. A gated label is NaN unless its gate is positive."""
         targets: np.ndarray = posts[self.columns].to_numpy(np.float32, copy=True)

@@ -18,7 +18,7 @@ from tailfold.augment.replies import (
     unwrapped,
 )
 from tailfold.augment.scripts import Scripts
-from tailfold.data.posts import cleaned
+from tailfold.data.cleaning import clean_all
 from tailfold.data.settings import Cleaning
 from tailfold.tasks import Tasks
 
@@ -43,7 +43,8 @@ class Judge:
         sources, raw = self.sources(replies), replies["text"].fillna("")
         originals, ended = sources["text"].fillna(""), replies["finish_reason"].map(standard_reason)
         bare = [unwrapped(*each) for each in zip(raw, originals, strict=True)]
-        texts = cleaned(replies.assign(text=bare), self._steps)["text"]
+        cleaned = clean_all(bare, replies["language"].tolist(), self._steps)
+        texts = pd.Series(cleaned, replies.index, "str")
         moved = replies["language"] != replies["source_language"]
         rows = list(zip(texts, originals, moved, replies["language"], strict=True))
         letters, copied = texts.map(_letters), originals.map(_letters)

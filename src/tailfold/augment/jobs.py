@@ -37,8 +37,9 @@ def make_jobs(
     plan: pd.DataFrame, train: pd.DataFrame, tasks: Tasks, settings: Augment, seed: int
 ) -> list[Job]:
     # Ordered by hash, so that a larger plan or more posts keep the requests already paid for.
-    hashes = [blake2b(f"{seed}:{group}".encode()).hexdigest() for group in train["group"]]
-    posts = train.iloc[np.argsort(hashes, kind="stable")].drop_duplicates(["language", "group"])
+    hashes = train["text"].map(lambda text: _place(text, seed)).to_numpy(str)
+    order = np.argsort(hashes, kind="stable")
+    posts = train.iloc[order].drop_duplicates(["language", "key"])
     languages, translate = sorted(set(train["language"])), settings.translate
     pairs = [respelled(pd.Series(pair), languages).tolist() for pair in translate.pairs or []]
     translate = translate.model_copy(update={"pairs": pairs or None})
@@ -68,6 +69,13 @@ def make_jobs(
             for (name, label), rows in sources.groupby(["task", "label"]):
                 jobs.append(Job("translate", name, label, target, rows.index.to_numpy(), len(rows)))
     return jobs
+
+
+def _place(text: str, seed: int) -> str:
+    """A post's place in the order of sources. A change to this would leave saved replies unused."""
+    folded = text.casefold().replace("ı", "i").replace("i\u0307", "i")
+    digest = blake2b(folded.encode(), digest_size=8).hexdigest()
+    return blake2b(f"{seed}:{digest}".encode()).hexdigest()
 
 
 def rarest_labels(posts: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:

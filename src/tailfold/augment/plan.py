@@ -14,8 +14,11 @@ _KEY = ["task", "label", "language"]
 
 
 def make_plan(counts: pd.DataFrame, f1: pd.DataFrame, tasks: Tasks, settings: Plan) -> pd.DataFrame:
-    """A row per known label and language. `value` is the side of the label that is to grow."""
-    plan = counts[counts["known"] > 0].merge(f1[[*_KEY, "f1"]], on=_KEY, how="left")
+    """A row per known label and language. `value` is the side of the label that is to grow.
+
+    As in the paper, a binary task's `score` is its macro-F1, and any other label's is its F1.
+    """
+    plan = counts[counts["known"] > 0].merge(f1[[*_KEY, "score"]], on=_KEY, how="left")
     binary = plan["task"].isin([task.name for task in tasks if task.kind == "binary"])
     positives, negatives = plan["positives"], plan["known"] - plan["positives"]
     commonest = plan.groupby(["task", "language"])["positives"].transform("max")
@@ -25,14 +28,17 @@ def make_plan(counts: pd.DataFrame, f1: pd.DataFrame, tasks: Tasks, settings: Pl
     plan["largest"] = commonest.mask(binary, np.maximum(positives, negatives))
     plan["ratio"] = plan["count"] / plan["largest"]
     rare = plan["ratio"] < np.where(binary, settings.binary.ratio, settings.others.ratio)
-    missed = plan["f1"] < np.where(binary, settings.binary.f1, settings.others.f1)
+    missed = plan["score"] < np.where(binary, settings.binary.f1, settings.others.f1)
     goal = np.minimum(settings.max_share * plan["largest"], settings.max_growth * plan["count"])
     plan["generate"] = (goal - plan["count"]).clip(lower=0).where(rare & missed, 0).astype(int)
-    return plan[[*_KEY, "value", "count", "largest", "ratio", "f1", "generate"]]
+    return plan[[*_KEY, "value", "count", "largest", "ratio", "score", "generate"]]
 
 
 def read_f1(path: Path, counts: pd.DataFrame) -> pd.DataFrame:
-    """A file with `language`, `label` and `f1`; also `task`, if two tasks share a label's name."""
+    """A file with `language`, `label` and `f1`; also `task`, if two tasks share a label's name.
+
+    Where a row has `macro_f1`, that is its score.
+    """
     table = read_table(path, ["language", "label", "f1"])
     table = table.apply(lambda cells: cells.str.strip().str.casefold())
     if "split" in table:
@@ -56,10 +62,11 @@ def read_f1(path: Path, counts: pd.DataFrame) -> pd.DataFrame:
         key = (*matches[0], cells["language"])
         if key in scores:
             raise UserError(f'{place}: a second F1 for "{cells["label"]}" in {cells["language"]}')
-        f1 = pd.to_numeric(cells["f1"].replace(",", "."), errors="coerce")
-        if cells["f1"] and not 0 <= f1 <= 1:
-            raise UserError(f'{place}: "{cells["f1"]}" is not an F1; use 0 to 1, or leave it empty')
+        typed = cells.get("macro_f1") or cells["f1"]
+        f1 = pd.to_numeric(typed.replace(",", "."), errors="coerce")
+        if typed and not 0 <= f1 <= 1:
+            raise UserError(f'{place}: "{typed}" is not an F1; use 0 to 1, or leave it empty')
         scores[key] = f1
     if not scores:
         raise UserError(f"{path} has no F1 under its header")
-    return pd.DataFrame(list(scores), columns=_KEY, dtype="str").assign(f1=list(scores.values()))
+    return pd.DataFrame(list(scores), columns=_KEY, dtype="str").assign(score=list(scores.values()))

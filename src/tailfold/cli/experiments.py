@@ -49,7 +49,7 @@ def score(
     pred: Annotated[Path, Option(help="A file or zip of predictions, or a folder of them.")],
 ) -> None:
     """Score predictions on params.yaml's tasks (outside a repo, POLAR's), and print JSON."""
-    from tailfold.data.posts import fill_from_gates, obeying_gates
+    from tailfold.data.posts import obeying_gates
     from tailfold.data.settings import Data
     from tailfold.evaluation.grading import align, read_gold, read_predicted
     from tailfold.evaluation.scores import by_language
@@ -61,7 +61,7 @@ def score(
     params = Params(PARAMS if PARAMS.exists() else available()["polar"])
     tasks, files = Tasks.of(params), params.get("data", Data, Data(path=""))
     form = params.get("submission_files", SubmissionFiles, SubmissionFiles())
-    truth = obeying_gates(fill_from_gates(read_gold(gold, tasks, files), tasks), tasks)[0]
+    truth = obeying_gates(read_gold(gold, tasks, files), tasks)[0]
     table = by_language(*align(truth, read_predicted(pred, tasks, form, files), tasks), tasks)
     scores = {}
     for task, rows in table.groupby("task", sort=False):

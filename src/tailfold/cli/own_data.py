@@ -36,6 +36,7 @@ def init(
     test_labels: Annotated[str | None, _optional("Their labels by id, if apart.", "FILE")] = None,
     unlabeled: Annotated[str | None, _optional("Posts to predict.", "FILE")] = None,
     id: Annotated[str | None, _optional("The column of ids; '' numbers the rows.", "COL")] = None,
+    group: Annotated[str | None, _optional("A thread or author, kept in one fold.", "COL")] = None,
     language: Language = None,
     default_language: Default = None,
     positive: Annotated[list[str] | None, _optional("A class to look for.", "CLASS")] = None,
@@ -62,8 +63,8 @@ def init(
     splits = {"train": train, "dev": dev, "test": test, "test_labels": test_labels}
     sources = {split: path for split, path in (splits | {"unlabeled": unlabeled}).items() if path}
     columns = {"text": text, "id": id, "language": language, "default_language": default_language}
-    files = _files(PLAIN, header, **columns, sheet=sheet, encoding=encoding)
-    groups = [_names(group) for group in labels]
+    files = _files(PLAIN, header, **columns, group=group, sheet=sheet, encoding=encoding)
+    groups = [_names(each) for each in labels]
     init(
         folder,
         sources,

@@ -1,4 +1,6 @@
-"""Folds that spread every language and label evenly, and never part a duplicate group."""
+"""Folds that spread every language and label evenly, and never part a group."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,14 +11,19 @@ from tailfold.tasks import Tasks
 NO_FOLD = -1  # trained on by every fold's model
 
 
-def assign_folds(posts: pd.DataFrame, tasks: Tasks, folds: int, seed: int) -> np.ndarray:
-    """Each post's fold, whatever the order of the rows.
+def assign_folds(
+    posts: pd.DataFrame, tasks: Tasks, folds: int, seed: int, sizes: Sequence[float] = ()
+) -> np.ndarray:
+    """Each post's fold, whatever the order of the rows. Folds are equal, or of relative `sizes`.
 
     Only real posts shape the folds. Any other post follows its group, or has `NO_FOLD`.
     """
     real = posts[posts["real"]].groupby("group")
     if real.ngroups < folds:
-        raise UserError(f"{folds} folds need {folds} distinct posts, and there are {real.ngroups}")
+        raise UserError(
+            f"{folds} folds need {folds} distinct posts or values of data.group, "
+            f"and there are {real.ngroups}"
+        )
     labels = real[tasks.columns].max()
     # Negatives of a binary task count as a label of their own, since they can be the rare class.
     binary = [task.columns[0] for task in tasks if task.kind == "binary"]
@@ -27,14 +34,14 @@ def assign_folds(posts: pd.DataFrame, tasks: Tasks, folds: int, seed: int) -> np
     languages = real["language"].min()
     for rows in languages.groupby(languages).indices.values():
         shuffled = rng.permutation(rows)
-        fold_of[shuffled] = _deal(strata[shuffled], totals)
+        fold_of[shuffled] = _deal(strata[shuffled], totals, sizes or [1] * folds)
     return np.asarray(posts["group"].map(pd.Series(fold_of, labels.index)).fillna(NO_FOLD), int)
 
 
-def _deal(strata: np.ndarray, totals: list[int]) -> np.ndarray:
+def _deal(strata: np.ndarray, totals: list[int], sizes: Sequence[float]) -> np.ndarray:
     """Iterative stratification, rarest labels first.
 
-    A post goes to the fold that so far has the smallest share of the post's labels.
+    A post goes to the fold that so far has the smallest share of the post's labels, for its size.
     """
     strata = strata[:, np.argsort(strata.sum(axis=0), kind="stable")]
     one_post = (
@@ -44,9 +51,10 @@ def _deal(strata: np.ndarray, totals: list[int]) -> np.ndarray:
     dealt = np.empty(len(strata), int)
     for row in np.lexsort((-strata.sum(axis=1), strata.argmax(axis=1))):
         own = np.flatnonzero(strata[row]).tolist()
+        half = sum(one_post[label] for label in own) / 2  # which rounds to the nearest share
         _, _, fold = min(
-            (sum(share[label] for label in own), totals[fold], fold)
-            for fold, share in enumerate(shares)
+            ((sum(share[label] for label in own) + half) / size, (totals[fold] + 0.5) / size, fold)
+            for fold, (share, size) in enumerate(zip(shares, sizes, strict=True))
         )
         for label in own:
             shares[fold][label] += one_post[label]

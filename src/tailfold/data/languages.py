@@ -31,6 +31,11 @@ def _known() -> dict[str, Language]:
     }
 
 
+def placeholders() -> set[str]:
+    """The words that stand for a mention, a link or a retweet, in every language."""
+    return {word for each in _known().values() for word in (each.user, each.link, each.retweet)}
+
+
 @cache
 def iso_code(spelling: str) -> str | None:
     """The shortest ISO 639 code of a language, from any of its codes or its English name."""

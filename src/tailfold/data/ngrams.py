@@ -16,23 +16,24 @@ def chunks(texts: list[str], characters: int = _CHARACTERS) -> list[slice]:
     return [slice(start, end) for start, end in pairwise(edges)]
 
 
-def count_ngrams(texts: list[str], longest: int) -> sparse.csr_array:
-    """Posts x hashes, for n-grams of 1 to `longest` characters."""
-    return sparse.vstack([_count(texts[part], longest) for part in chunks(texts)], "csr")
+def count_ngrams(texts: list[str], longest: int, shortest: int = 1) -> sparse.csr_array:
+    """Posts x hashes, for n-grams of `shortest` to `longest` characters."""
+    return sparse.vstack([_count(texts[part], longest, shortest) for part in chunks(texts)], "csr")
 
 
-def _count(texts: list[str], longest: int) -> sparse.csr_array:
+def _count(texts: list[str], longest: int, shortest: int) -> sparse.csr_array:
     padded = [f" {text.lower()} " for text in texts]
     characters = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32).astype(np.uint64)
     post = np.repeat(np.arange(len(texts), dtype=np.uint64), [len(text) for text in padded])
     hashes = np.zeros_like(characters)
-    keys = []
+    keys = [np.empty(0, np.uint64)]
     for extra in range(min(longest, len(characters))):
         starts = len(characters) - extra
         hashes = (hashes[:starts] + characters[extra:] + np.uint64(1)) * _MULTIPLIER
         hashes ^= hashes >> np.uint64(29)
-        key = post[:starts] << _HASH_BITS | hashes >> _HASH_BITS
-        keys.append(key[post[:starts] == post[extra:]])
+        if extra + 1 >= shortest:
+            key = post[:starts] << _HASH_BITS | hashes >> _HASH_BITS
+            keys.append(key[post[:starts] == post[extra:]])
     unique, counts = np.unique(np.concatenate(keys), return_counts=True)
     row_starts = np.searchsorted(unique >> _HASH_BITS, np.arange(len(texts) + 1, dtype=np.uint64))
     columns = unique.astype(np.uint32).astype(np.int64)

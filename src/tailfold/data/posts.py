@@ -1,58 +1,65 @@
-"""Making posts ready for training: clean text, duplicate groups, and labels that obey gates."""
-
-from hashlib import blake2b
+"""Making posts ready for training: clean text, groups, and labels that obey gates."""
 
 import numpy as np
 import pandas as pd
 
 from tailfold.data.cleaning import clean_all
-from tailfold.data.settings import Cleaning
+from tailfold.data.grouping import Grouping
+from tailfold.data.settings import GIVEN_GROUP, Cleaning
 from tailfold.errors import UserError
 from tailfold.tasks import Tasks
 
+Counts = dict[str, int]  # posts, by what happened to them
+_LARGE_GROUP = 0.25  # of the posts
 
-def cleaned(posts: pd.DataFrame, steps: Cleaning) -> pd.DataFrame:
-    """Adds `group`, which is equal for posts that are equal after cleaning, ignoring case."""
+
+def prepared(posts: pd.DataFrame, steps: Cleaning) -> tuple[pd.DataFrame, Grouping]:
+    """With clean text, a `key` that copies share, and the `group` that stays in one fold."""
     texts = clean_all(posts["text"].tolist(), posts["language"].tolist(), steps)
-    return posts.assign(
-        text=pd.array(texts, dtype="str"), group=pd.array(list(map(_group, texts)), dtype="str")
-    )
+    cleaned = pd.Series(texts, posts.index, "str")
+    grouping = Grouping(posts, cleaned)
+    keys, groups = (pd.array(each, dtype="str") for each in (grouping.keys, grouping.groups))
+    posts = posts.drop(columns=GIVEN_GROUP, errors="ignore")
+    return posts.assign(text=cleaned, key=keys, group=groups), grouping
 
 
-def _group(text: str) -> str:
-    # Turkish pairs I with ı and İ with i, which casefold alone keeps apart.
-    folded = text.casefold().replace("ı", "i").replace("i\u0307", "i")
-    return blake2b(folded.encode(), digest_size=8).hexdigest()
+def obeying_gates(posts: pd.DataFrame, tasks: Tasks) -> tuple[pd.DataFrame, Counts]:
+    """Labels and their gates, made to agree.
 
-
-def fill_from_gates(posts: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
-    """An empty label under a negative gate is 0, if the post's language has that label at all."""
-    posts = posts.copy()
-    for task in tasks:
-        for column in task.columns if task.gate else []:
-            in_use = posts[column].notna().groupby(posts["language"]).transform("any")
-            posts.loc[in_use & posts[column].isna() & (posts[task.gate] == 0), column] = 0
-    return posts
-
-
-def obeying_gates(posts: pd.DataFrame, tasks: Tasks) -> tuple[pd.DataFrame, dict[str, int]]:
-    """A label under a negative gate is 0, whatever the file says."""
-    posts, overruled = posts.copy(), np.zeros(len(posts), bool)
-    for task in tasks:
-        if task.gate:
-            wrong = posts[task.columns].eq(1).mul(posts[task.gate] == 0, axis="index")
-            posts[task.columns] = posts[task.columns].mask(wrong, 0)
-            overruled |= wrong.any(axis="columns").to_numpy()
-    return posts, {"label set to 0 under a negative gate": int(overruled.sum())}
+    Under a negative gate a label is 0, whatever the file says. A positive label fills in an empty
+    gate. Neither happens to a column that the post's language does not use.
+    """
+    labels, language = posts[tasks.columns].to_numpy(np.float32, copy=True), posts["language"]
+    in_use = pd.DataFrame(np.isfinite(labels)).groupby(language.to_numpy()).transform("any")
+    opened, overruled, unlearnt = np.zeros((3, len(posts)), bool)
+    gated = [(tasks.span(task), tasks.columns.index(task.gate)) for task in tasks if task.gate]
+    for span, gate in reversed(gated):
+        positive = labels[:, span] == 1
+        # A class such as "none" stands mostly under negative gates, and so opens none.
+        shut, allowed = (positive[labels[:, gate] == value].sum(axis=0) for value in (0, 1))
+        implied = positive[:, shut <= allowed].any(axis=1) & np.isnan(labels[:, gate])
+        implied &= in_use[gate].to_numpy(bool)
+        labels[implied, gate] = 1
+        opened |= implied
+    for span, gate in gated:
+        own, closed = labels[:, span], labels[:, [gate]] == 0
+        overruled |= (closed & (own == 1)).any(axis=1)
+        own[closed & in_use.to_numpy(bool)[:, span]] = 0
+        unlearnt |= np.isnan(labels[:, gate]) & np.isfinite(own).any(axis=1)
+    return tasks.with_labels(posts, labels), {
+        "label set to 0 under a negative gate": int(overruled.sum()),
+        "empty gate set to 1 by a positive label under it": int(opened.sum()),
+        "with labels under an empty gate, which are not learnt": int(unlearnt.sum()),
+    }
 
 
 def absent_as_unknown(posts: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
     """A label with no positive in a language may never have been asked about there."""
     absent = posts.groupby("language")[tasks.columns].transform("max") == 0
-    return posts.assign(**posts[tasks.columns].mask(absent))
+    return tasks.with_labels(posts, posts[tasks.columns].mask(absent).to_numpy())
 
 
-def for_training(posts: pd.DataFrame, tasks: Tasks) -> tuple[pd.DataFrame, dict[str, int]]:
+def for_training(posts: pd.DataFrame, tasks: Tasks) -> tuple[pd.DataFrame, Counts]:
     """The posts that can be learnt from, and a count of everything that happened to the rest."""
     no_text = posts["text"].str.strip() == ""
     no_label = posts[tasks.columns].isna().all(axis="columns") & ~no_text
@@ -70,17 +77,28 @@ def for_training(posts: pd.DataFrame, tasks: Tasks) -> tuple[pd.DataFrame, dict[
         "dropped: no label": int(no_label.sum()),
         **unknown,
         **overruled,
-        "duplicate, kept in the same fold": int(posts["group"].duplicated().sum()),
-        "duplicated with conflicting labels": conflicts(posts, tasks)["group"].nunique(),
+    }
+
+
+def count_groups(train: pd.DataFrame, tasks: Tasks) -> Counts:
+    copies, largest = train["key"].duplicated(), int(train["group"].value_counts().max())
+    return {
+        "duplicate, kept in the same fold": int(copies.sum()),
+        "kept in the fold of a near-duplicate or of its data.group": int(
+            (train["group"].duplicated() & ~copies).sum()
+        ),
+        "in one group, which makes the folds uneven": largest
+        * (largest > max(1, _LARGE_GROUP * len(train))),
+        "duplicated with conflicting labels": conflicts(train, tasks)["key"].nunique(),
     }
 
 
 def conflicts(posts: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
     """The posts whose duplicates have other labels, side by side."""
-    copies = posts[posts["group"].duplicated(keep=False)]
-    labels = copies.groupby("group")[tasks.columns]
+    copies = posts[posts["key"].duplicated(keep=False)]
+    labels = copies.groupby("key")[tasks.columns]
     differ = (labels.transform("max") > labels.transform("min")).any(axis="columns")
-    return copies[differ].sort_values("group", kind="stable")
+    return copies[differ].sort_values("key", kind="stable")
 
 
 def _refuse_unlearnable(labels: pd.DataFrame, task: str, multiclass: bool) -> None:

@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 
 from tailfold.data.formats.table import key
-from tailfold.data.labels import read_labels
+from tailfold.data.labels import plain, read_labels
 from tailfold.data.languages import UNDETERMINED, as_code, respelled
 from tailfold.data.layout import LABELS, SPLITS, parts, tables_of
 from tailfold.data.naming import languages_named, refuse_classes_as_languages
-from tailfold.data.settings import PLAIN, Files
+from tailfold.data.settings import GIVEN_GROUP, PLAIN, Files
 from tailfold.data.tables import read_table, refuse_cells, refuse_too_many, texts_in
 from tailfold.errors import UserError
 from tailfold.tasks import Tasks
 
 MAX_LANGUAGES = 200
 KEY = ["language", "id"]
+_NO_GROUP = ("-", "na", "n/a", "nan", "none", "null", "[deleted]")
 
 
 def read_split(folder: Path, split: str, tasks: Tasks, files: Files = PLAIN) -> pd.DataFrame:
@@ -48,7 +49,7 @@ def read_split(folder: Path, split: str, tasks: Tasks, files: Files = PLAIN) -> 
             by_part.append(posts)
     if not by_part:
         empty = pd.DataFrame(columns=["id", "language", "text"], dtype="str")
-        return empty.assign(**{column: np.float32() for column in tasks.columns})
+        return tasks.with_labels(empty, np.empty((0, len(tasks.columns)), np.float32))
     posts = by_part[0] if len(by_part) == 1 else _merged(by_part, f"{folder}/*/{split}")
     if (count := posts["language"].nunique()) > MAX_LANGUAGES:
         raise UserError(f"{split} has {count:,} languages, and the limit is {MAX_LANGUAGES}")
@@ -73,10 +74,13 @@ def as_posts(
         ids = pd.Series([f"{stem}_{n + 1}" for n in range(len(table))], table.index, dtype="str")
     posts = pd.DataFrame({"id": ids, "language": languages_in(name, table, named, files)})
     posts["text"] = texts_in(name, table, files) if key(files.text) in table else ""
+    if files.group and key(files.group) in table:
+        groups = table[key(files.group)].map(plain).astype("str")
+        posts[GIVEN_GROUP] = groups.mask(groups.isin(_NO_GROUP), "")
     labels = np.empty((len(table), len(tasks.columns)), np.float32)
     for task in tasks:
         labels[:, tasks.span(task)] = read_labels(name, table, task)
-    posts = posts.join(pd.DataFrame(labels, table.index, tasks.columns))
+    posts = tasks.with_labels(posts, labels)
     _refuse_repeated_ids(pd.concat({name: posts[KEY]}))
     return posts
 
@@ -108,9 +112,9 @@ def read_codes(name: str, cells: pd.Series) -> pd.Series:
 
 def _refuse_misnamed(path: Path, table: pd.DataFrame, files: Files) -> None:
     """A misspelt setting would otherwise pass for a column that the files do not have."""
-    for setting in ["id"] if files.default_language else ["id", "language"]:
+    for setting in ["id", "group"] if files.default_language else ["id", "group", "language"]:
         column = getattr(files, setting)
-        if column not in (None, setting) and key(column) not in table:
+        if column not in (None, getattr(PLAIN, setting)) and key(column) not in table:
             raise UserError(
                 f'{path} has no column "{column}", which data.{setting} (--{setting}) names'
             )

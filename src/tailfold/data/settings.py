@@ -6,6 +6,8 @@ from pydantic import AfterValidator, Field
 
 from tailfold.params import Settings
 
+GIVEN_GROUP = "given_group"  # `data.group` in a table of posts; empty where a post has none
+
 Header = Annotated[str, Field(min_length=1)]
 
 
@@ -24,6 +26,7 @@ class Files(Settings):
     id: Header | None = "id"
     language: Header | None = "language"
     default_language: Header | None = None
+    group: Header | None = None
     encoding: Annotated[str, AfterValidator(_is_encoding)] = "utf-8"
     sheet: Header | None = None
     header: Annotated[list[Header], Field(min_length=1)] | None = None

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from tailfold.ensemble.levelling import copy_weights
 from tailfold.ensemble.settings import Ensemble
 from tailfold.ensemble.stacking import Stacker
 from tailfold.ensemble.thresholds import NEVER, Precision, best_f1, for_precision
@@ -20,46 +21,52 @@ _FEWEST_POSTS = 30  # a language with fewer takes the threshold of all languages
 class Decision(BaseModel):
     """decision.json: all that was learnt from the out-of-fold probabilities."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2  # 1 has neither `joint` nor the stacker's `related`
     voters: list[Voter]
     stacker: Stacker | None  # without one, the soft vote
     gate: Literal["hard", "soft"]
+    joint: list[str] = []  # tasks whose thresholds under a hard gate are for the joint probability
     forced: list[str]
     thresholds: dict[str, dict[str, float]] = {}  # by label's column, then by language
     precision: dict[str, Precision] = {}
 
     @classmethod
-    def fit(cls, settings: Ensemble, oof: Votes, train: pd.DataFrame, tasks: Tasks) -> Self:
-        stacked = settings.combine == "stack"
+    def fit(
+        cls,
+        settings: Ensemble,
+        oof: Votes,
+        train: pd.DataFrame,
+        tasks: Tasks,
+        held_out: np.ndarray | None = None,
+    ) -> Self:
+        """Precision targets are met on `held_out`, from stackers that did not see each post."""
+        stacker = None
+        if settings.combine == "stack":
+            stacker = Stacker.fit(oof, tasks.targets(train), copy_weights(train), tasks)
         decision = cls(
             voters=oof.voters,
-            stacker=Stacker.fit(oof, tasks.targets(train), tasks) if stacked else None,
+            stacker=stacker,
             gate=settings.gate,
+            # A fixed threshold is for the conditional probability, as in PolaFusion.
+            joint=[t.name for t in tasks if t.gate and settings.thresholds.get(t.name) is None],
             forced=[t.name for t in tasks if settings.forced_argmax and _needs_a_label(t, train)],
         )
-        probabilities = decision.probabilities(oof, tasks)
-        chances = tasks.unconditional(np.nan_to_num(probabilities))
-        labels = np.zeros(probabilities.shape, bool)
-        languages = pd.Series(oof.languages).groupby(oof.languages).indices
-        # Task by task, since a gate's labels decide which posts the tasks under it can flag.
-        for task in tasks:
-            scores = decision._scores(task, probabilities, labels, tasks)
-            for column, own in zip(task.columns, scores.T, strict=True):
-                chance, truth = chances[:, tasks.columns.index(column)], train[column].to_numpy()
-                decision._fit_label(settings, task, column, own, chance, truth, languages)
-            labels[:, tasks.span(task)] = decision._choose(task, scores, oof.languages)
+        fitted = decision.probabilities(oof, tasks)
+        decision._fit_thresholds(
+            settings, fitted, fitted if held_out is None else held_out, train, tasks
+        )
         return decision
 
     def probabilities(self, votes: Votes, tasks: Tasks) -> np.ndarray:
         """Conditional on the gate."""
-        votes = votes.only(self.voters)
+        votes = votes.only([voter.name for voter in self.voters])
         return self.stacker.probabilities(votes, tasks) if self.stacker else soft_vote(votes, tasks)
 
     def labels(self, probabilities: np.ndarray, languages: np.ndarray, tasks: Tasks) -> np.ndarray:
         """0/1 per post and label."""
-        labels = np.zeros(probabilities.shape, bool)
+        labels, all_scores = np.zeros(probabilities.shape, bool), self._scores(probabilities, tasks)
         for task in tasks:
-            scores = self._scores(task, probabilities, labels, tasks)
+            scores = self._gated(task, all_scores, labels, tasks)
             chosen = self._choose(task, scores, languages)
             if task.name in self.forced:
                 # A label with a precision target is never given for want of a better one.
@@ -69,15 +76,22 @@ class Decision(BaseModel):
             labels[:, tasks.span(task)] = chosen
         return labels.astype(np.int8)
 
-    def _scores(
-        self, task: Task, probabilities: np.ndarray, labels: np.ndarray, tasks: Tasks
-    ) -> np.ndarray:
-        """What meets the task's thresholds: -1 where the gate is shut or no member voted."""
-        if self.gate == "soft" and task.kind != "multiclass":
-            scores = tasks.unconditional(probabilities)[:, tasks.span(task)]
-        else:
-            scores = np.where(_is_open(task, labels, tasks), probabilities[:, tasks.span(task)], -1)
+    def _scores(self, probabilities: np.ndarray, tasks: Tasks) -> np.ndarray:
+        """Per-label scores to compare with the thresholds; -1 where no member voted."""
+        joint = [
+            task.kind != "multiclass" and (self.gate == "soft" or task.name in self.joint)
+            for task in tasks
+            for _ in task.labels
+        ]
+        scores = np.where(joint, tasks.unconditional(probabilities), probabilities)
         return np.asarray(np.nan_to_num(scores, nan=-1), float)
+
+    def _gated(
+        self, task: Task, scores: np.ndarray, labels: np.ndarray, tasks: Tasks
+    ) -> np.ndarray:
+        """The task's scores, which are -1 where its gate's label rules it out."""
+        passes = _is_open(task, labels, tasks) | (self.gate == "soft" and task.kind != "multiclass")
+        return np.where(passes, scores[:, tasks.span(task)], -1)
 
     def _choose(self, task: Task, scores: np.ndarray, languages: np.ndarray) -> np.ndarray:
         place_of, names = pd.factorize(languages)
@@ -90,48 +104,51 @@ class Decision(BaseModel):
         strict = np.array([column in self.precision for column in task.columns]) | (cuts == NEVER)
         return _largest(np.where(strict & (scores < cuts), -1, scores / cuts.clip(min=1e-6)))
 
-    def _fit_label(
+    def _fit_thresholds(
         self,
         settings: Ensemble,
-        task: Task,
-        column: str,
-        scores: np.ndarray,
-        chances: np.ndarray,
-        truth: np.ndarray,
-        languages: dict[str, np.ndarray],
+        probabilities: np.ndarray,
+        held_out: np.ndarray,
+        train: pd.DataFrame,
+        tasks: Tasks,
     ) -> None:
-        known, label = np.isfinite(truth), task.labels[task.columns.index(column)]
-        if label in settings.precision:
-            found = for_precision(scores[known], truth[known], settings.precision[label])
-            self.precision[column] = found
-            cuts = {ANY_LANGUAGE: found.threshold}
-        elif (fixed := settings.thresholds.get(task.name)) is not None:
-            cuts = {ANY_LANGUAGE: fixed}
-        elif not (truth == 1).any():
-            cuts = {ANY_LANGUAGE: NEVER}
-        else:
-            aim = chances if settings.tuning == "expected_f1" else truth
-            groups = {ANY_LANGUAGE: np.flatnonzero(known)}
-            if settings.tuning != "per_label":
-                own = {name: rows[known[rows]] for name, rows in languages.items()}
-                groups |= {name: rows for name, rows in own.items() if len(rows) >= _FEWEST_POSTS}
-            binary = task.kind == "binary"
-            cuts = {name: best_f1(scores[rows], aim[rows], binary) for name, rows in groups.items()}
-        self.thresholds[column] = cuts
+        truth, languages = train[tasks.columns].to_numpy(), train["language"].to_numpy(str)
+        expected = tasks.unconditional(np.nan_to_num(probabilities))
+        aims = expected if settings.tuning == "expected_f1" else truth
+        rows_of = {} if settings.tuning == "per_label" else train.groupby("language").indices
+        # Of both kinds of probability: (2, posts, labels).
+        scores = [self._scores(each, tasks) for each in (probabilities, held_out)]
+        labels, groups = np.zeros((2, *truth.shape), bool), pd.factorize(train["group"])[0]
+        # Task by task, since a gate's labels decide which posts the tasks under it can flag.
+        for task in tasks:
+            span = tasks.span(task)
+            tuning, checking = (self._gated(task, scores[n], labels[n], tasks) for n in (0, 1))
+            for place, (label, column) in enumerate(zip(task.labels, task.columns, strict=True)):
+                true, aim = truth[:, span][:, place], aims[:, span][:, place]
+                known = np.isfinite(true)
+                if target := settings.precision.get(label):
+                    found = for_precision(
+                        checking[known, place], true[known], groups[known], target
+                    )
+                    self.precision[column], cuts = found, {ANY_LANGUAGE: found.threshold}
+                elif (fixed := settings.thresholds.get(task.name)) is not None:
+                    cuts = {ANY_LANGUAGE: fixed}
+                elif not (true == 1).any():
+                    cuts = {ANY_LANGUAGE: NEVER}
+                else:
+                    cuts = {
+                        name: best_f1(tuning[rows, place], aim[rows], task.kind == "binary")
+                        for name, rows in _tuned_apart(known, rows_of).items()
+                    }
+                self.thresholds[column] = cuts
+            labels[:, :, span] = [self._choose(task, own, languages) for own in (tuning, checking)]
 
 
-def cross_fitted(
-    settings: Ensemble, oof: Votes, train: pd.DataFrame, tasks: Tasks, fold_of: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Probabilities and labels for train, each from a decision that was fitted without the post."""
-    probabilities = np.empty(oof.probabilities.shape[1:], np.float32)
-    labels = np.empty(probabilities.shape, np.int8)
-    for fold in np.unique(fold_of):
-        own = fold_of == fold
-        decision = Decision.fit(settings, oof.posts(~own), train[~own], tasks)
-        probabilities[own] = decision.probabilities(oof.posts(own), tasks)
-        labels[own] = decision.labels(probabilities[own], oof.languages[own], tasks)
-    return probabilities, labels
+def _tuned_apart(known: np.ndarray, rows_of: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The rows that each threshold is tuned on: all known ones, and each large language's."""
+    by_language = {name: rows[known[rows]] for name, rows in rows_of.items()}
+    large = {name: rows for name, rows in by_language.items() if len(rows) >= _FEWEST_POSTS}
+    return {ANY_LANGUAGE: np.flatnonzero(known), **large}
 
 
 def _is_open(task: Task, labels: np.ndarray, tasks: Tasks) -> np.ndarray:

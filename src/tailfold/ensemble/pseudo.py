@@ -28,7 +28,7 @@ def keep_unknown(posts: pd.DataFrame, train: pd.DataFrame, tasks: Tasks) -> pd.D
     """A label that one of train's languages does not have stays unknown in that language."""
     lacking = train.groupby("language")[tasks.columns].count() == 0
     lacks = lacking.reindex(posts["language"], fill_value=False).to_numpy()
-    return posts.assign(**posts[tasks.columns].mask(lacks))
+    return tasks.with_labels(posts, posts[tasks.columns].mask(lacks).to_numpy())
 
 
 def balanced(
@@ -39,7 +39,6 @@ def balanced(
     Confident predictions are mostly of the majority, which they would feed. Each label of each
     language grows by one factor for all its classes: as far as the scarcest class allows.
     """
-    posts = posts.copy()
     known, rows_of = tasks.targets(train), train.groupby("language").indices
     for task in tasks:
         span = tasks.span(task)
@@ -55,7 +54,7 @@ def balanced(
                 labels[rows[offered.any(axis=1) & ~kept], unit] = np.nan
         if task.gate:
             labels[posts[task.gate].isna(), span] = np.nan
-        posts[tasks.columns] = labels
+        posts = tasks.with_labels(posts, labels)
     return posts
 
 

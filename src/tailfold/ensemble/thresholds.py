@@ -10,7 +10,8 @@ from scipy.special import betaincinv
 NEVER = 2.0
 # Expected F1 would flag something even for a label that never occurs.
 _LOWEST = 0.02
-_RISK = 0.05  # that true precision is under its bound
+# That true precision is under one threshold's bound. Many are tried, and together they risk 5%.
+_RISK = 0.01
 _PRECISION_GRID = np.linspace(0.01, 0.99, 99)
 
 
@@ -41,18 +42,27 @@ class Precision(BaseModel):
     recall: float
 
 
-def for_precision(scores: np.ndarray, truth: np.ndarray, target: float) -> Precision:
-    """The lowest threshold whose Clopper-Pearson bound on precision reaches `target`."""
-    flagged, hits = (
-        len(each) - np.searchsorted(np.sort(each), _PRECISION_GRID)
-        for each in (scores, scores[truth == 1])
-    )
-    bounds = np.where(hits > 0, betaincinv(hits.clip(min=1), flagged - hits + 1, _RISK), 0)
+def for_precision(
+    scores: np.ndarray, truth: np.ndarray, groups: np.ndarray, target: float
+) -> Precision:
+    """The lowest threshold whose Clopper-Pearson bound on precision reaches `target`.
+
+    Each of the `groups`, which are numbers, is one trial, and succeeds by its share of right flags.
+    """
+    bounds, hits = np.zeros((2, len(_PRECISION_GRID)))
+    for place, threshold in enumerate(_PRECISION_GRID):
+        flagged = scores >= threshold
+        flags, right = np.bincount(groups[flagged]), np.bincount(groups[flagged], truth[flagged])
+        hits[place], shares = right.sum(), right[flags > 0] / flags[flags > 0]
+        if hits[place]:
+            # By post too, since a false alarm may be the one that goes viral.
+            successes = len(shares) * min(shares.mean(), hits[place] / flags.sum())
+            bounds[place] = betaincinv(successes, len(shares) - successes + 1, _RISK)
     if bounds.max() < target:
         return Precision(
             target=target, reached=False, threshold=NEVER, lower_bound=bounds.max(), recall=0
         )
-    place = (bounds >= target).argmax()
+    place = int((bounds >= target).argmax())
     return Precision(
         target=target,
         reached=True,

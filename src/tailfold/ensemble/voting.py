@@ -1,12 +1,16 @@
 """The members' probabilities, and their soft vote."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
+from scipy.special import logit
 
 from tailfold.tasks import Tasks
+
+_SUREST = 1e-5
 
 
 class Voter(BaseModel):
@@ -25,29 +29,36 @@ class Votes:
         """A mask of the posts that some member has scored."""
         return np.asarray(np.isfinite(self.probabilities).any(axis=(0, 2)))
 
+    def log_odds(self) -> np.ndarray:
+        return np.asarray(logit(self.probabilities.astype(float).clip(_SUREST, 1 - _SUREST)))
+
     def posts(self, rows: np.ndarray) -> Self:
         return replace(
             self, probabilities=self.probabilities[:, rows], languages=self.languages[rows]
         )
 
-    def only(self, voters: list[Voter]) -> Self:
-        places = [self.voters.index(voter) for voter in voters]
+    def only(self, names: Sequence[str]) -> Self:
+        places = [[voter.name for voter in self.voters].index(name) for name in names]
+        voters = [self.voters[place] for place in places]
         return replace(self, voters=voters, probabilities=self.probabilities[places])
 
 
 def soft_vote(votes: Votes, tasks: Tasks) -> np.ndarray:
     """The mean over all fold models, conditional on the gate. NaN where no member votes."""
-    pairs = zip(votes.voters, votes.probabilities, strict=True)
-    stacked = np.stack([p if voter.conditional else _conditional(p, tasks) for voter, p in pairs])
-    models = np.array([voter.models for voter in votes.voters])
-    weights = np.isfinite(stacked) * models[:, None, None]
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.nansum(stacked * weights, axis=0) / weights.sum(axis=0), np.float32)
-
-
-def _conditional(probabilities: np.ndarray, tasks: Tasks) -> np.ndarray:
-    given = probabilities.copy()
+    stacked = votes.probabilities.copy()
+    joint = [not voter.conditional for voter in votes.voters]
     for task in tasks:
-        if task.gate:
-            given[:, tasks.span(task)] /= probabilities[:, [tasks.columns.index(task.gate)]]
-    return given.clip(max=1)
+        if task.gate and any(joint):
+            gates = votes.probabilities[:, :, [tasks.columns.index(task.gate)]]
+            # A member that leaves out the gate is divided by the others' vote on it.
+            gates = np.where(np.isnan(gates), _mean(gates, votes.voters), gates)
+            stacked[joint, :, tasks.span(task)] /= gates[joint]
+    return _mean(stacked.clip(max=1), votes.voters)
+
+
+def _mean(probabilities: np.ndarray, voters: list[Voter]) -> np.ndarray:
+    models = np.array([voter.models for voter in voters])
+    weights = np.isfinite(probabilities) * models[:, None, None]
+    with np.errstate(invalid="ignore"):
+        total = np.nansum(probabilities * weights, axis=0)
+        return np.asarray(total / weights.sum(axis=0), np.float32)

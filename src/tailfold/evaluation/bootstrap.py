@@ -16,18 +16,17 @@ def resampled(
 ) -> dict[tuple[str, str], np.ndarray]:
     """Macro-F1 by task and language, as systems x (the real score, then each draw's).
 
-    All systems and tasks get the same draws. Duplicates are drawn together, as the one post
-    that they are.
+    All systems and tasks get the same draws. A group is drawn as a whole.
     """
     rng = np.random.default_rng(seed)
     scores: dict[tuple[str, str], np.ndarray] = {}
     truth = gold[tasks.columns].to_numpy(np.float32)
-    said = [system[tasks.columns].to_numpy() for system in systems]
+    predicted = [system[tasks.columns].to_numpy() for system in systems]
     for language, rows in gold.groupby("language").indices.items():
         terms = {}
         for task in tasks:
             own = truth[rows, tasks.span(task)]
-            for number, labels in enumerate(said if np.isfinite(own).any() else []):
+            for number, labels in enumerate(predicted if np.isfinite(own).any() else []):
                 classes, chosen = as_classes(task.kind, own, labels[rows, tasks.span(task)])
                 scored = scored_classes(task.kind, classes, chosen)
                 yes, flagged = classes[:, scored] == 1, (chosen == 1) & np.isfinite(classes)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tailfold.data.languages import identity
 from tailfold.evaluation.bootstrap import by_task, interval, resampled
-from tailfold.evaluation.scores import MEAN, said_in
+from tailfold.evaluation.scores import MEAN, predicted_in
 from tailfold.tasks import Tasks
 
 ALL_TASKS = "(all tasks)"
@@ -16,6 +17,7 @@ ALL_TASKS = "(all tasks)"
 class Comparison:
     table: pd.DataFrame  # a row per task and language, the means, and last the mean of the tasks
     posts: int
+    unmatched: tuple[int, int]  # posts that only the first, or only the second, has scored
     relabelled: int  # posts whose true labels differ between the two; the second's count
 
     @property
@@ -26,14 +28,11 @@ class Comparison:
 
 
 def compare(a: pd.DataFrame, b: pd.DataFrame, tasks: Tasks) -> Comparison | None:
-    """On the scored posts that both have, which are matched by language and text."""
-    a, b = (
-        posts.set_index(["language", "group", posts.groupby(["language", "group"]).cumcount()])
-        for posts in (a, b)
-    )
-    b = b[b.index.isin(a.index)]
-    a, gold = a.loc[b.index], b.reset_index()
-    scores = resampled(gold, [said_in(a, tasks), said_in(b, tasks)], tasks)
+    """On the scored posts that both have."""
+    first, second = _matched(a, b)
+    unmatched = len(a) - len(first), len(b) - len(second)
+    a, b = a.iloc[first].reset_index(drop=True), b.iloc[second].reset_index(drop=True)
+    scores = resampled(b, [predicted_in(a, tasks), predicted_in(b, tasks)], tasks)
     if not scores:
         return None
     means = {(task, MEAN): mean for task, mean in by_task(scores, tasks).items()}
@@ -48,4 +47,23 @@ def compare(a: pd.DataFrame, b: pd.DataFrame, tasks: Tasks) -> Comparison | None
         columns=["task", "language", "A", "B", "difference", "low", "high"],
     )
     differ = a[tasks.columns].fillna(-1) != b[tasks.columns].fillna(-1)
-    return Comparison(table, len(gold), int(differ.any(axis="columns").sum()))
+    return Comparison(table, len(b), unmatched, int(differ.any(axis="columns").sum()))
+
+
+def _matched(a: pd.DataFrame, b: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each pair of posts with the same language and id.
+
+    Ids that are row numbers shift when a row is added, so a text that has moved is followed.
+    """
+    left = [
+        posts[["id", "key"]].assign(language=posts["language"].map(identity), row=range(len(posts)))
+        for posts in (a, b)
+    ]
+    found = []
+    for by in (["language", "id", "key"], ["language", "key"], ["language", "id"]):
+        first, second = (posts.assign(nth=posts.groupby(by).cumcount()) for posts in left)
+        found.append(first.merge(second, on=[*by, "nth"])[["row_x", "row_y"]].to_numpy())
+        left = [posts[~posts["row"].isin(found[-1][:, n])] for n, posts in enumerate(left)]
+    pairs = np.concatenate(found)
+    pairs = pairs[np.argsort(pairs[:, 1])]
+    return pairs[:, 0], pairs[:, 1]

@@ -19,8 +19,10 @@ class Confusion:
 
     @classmethod
     def of(cls, gold: np.ndarray, predicted: np.ndarray) -> Self:
-        known, positive, said = np.isfinite(gold), gold == 1, predicted == 1
-        return cls(*(each.sum(axis=0) for each in (positive & said, known & said, positive, known)))
+        known, positive, flagged = np.isfinite(gold), gold == 1, predicted == 1
+        return cls(
+            *(each.sum(axis=0) for each in (positive & flagged, known & flagged, positive, known))
+        )
 
     @property
     def precision(self) -> np.ndarray:
@@ -38,14 +40,6 @@ class Confusion:
     @property
     def micro_f1(self) -> float:
         return float(2 * self.hits.sum() / max(self.predicted.sum() + self.positives.sum(), 1))
-
-    @property
-    def beats_chance(self) -> bool:
-        """Whether there are more hits than as many random guesses would make, 19 times in 20."""
-        known = self.known.clip(min=2)
-        expected = self.predicted * self.positives / known
-        variance = expected * (1 - self.positives / known) * (known - self.predicted) / (known - 1)
-        return bool((self.hits - expected).sum() > 1.645 * np.sqrt(variance.sum()))
 
 
 def macro_f1(kind: Kind, gold: np.ndarray, predicted: np.ndarray) -> float:

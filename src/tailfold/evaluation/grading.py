@@ -41,9 +41,8 @@ def read_predicted(
         if key(form.id) not in table:
             own = own.model_copy(update={"id": files.id})
         posts = as_posts(str(file), table, file.stem, language, Tasks({}), own)
-        for task in tasks:
-            posts[task.columns] = read_labels(str(file), table, _as_said(task, tasks, table, form))
-        parts.append(posts)
+        labels = [read_labels(str(file), table, _as_said(t, tasks, table, form)) for t in tasks]
+        parts.append(tasks.with_labels(posts, np.hstack(labels)))
     return _by_post(path, parts, tasks)
 
 

@@ -10,21 +10,21 @@ from tailfold.tasks import Task, Tasks
 
 MEAN = "(mean)"
 FIGURES = ["macro_f1", "micro_f1", "accuracy", "precision", "recall", "exact_match"]
-SAID = "said "  # in a table of scored posts, before the name of a column of predicted labels
+PREDICTED = "said "  # in a table of scored posts, before the name of a column of predicted labels
 
 
-def said_in(scored: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
-    return scored[[SAID + column for column in tasks.columns]].set_axis(tasks.columns, axis=1)
+def predicted_in(scored: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
+    return scored[[PREDICTED + column for column in tasks.columns]].set_axis(tasks.columns, axis=1)
 
 
 def by_language(gold: pd.DataFrame, predicted: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
     """The columns of PolaFusion's Table 1. The two frames hold the same posts in the same order."""
     rows = []
-    for task, language, truth, said in _scorable(gold, predicted, tasks):
-        counts = Confusion.of(truth, said)
-        all_right = ((truth == said) | np.isnan(truth)).all(axis=1).mean()
+    for task, language, truth, flags in _scorable(gold, predicted, tasks):
+        counts = Confusion.of(truth, flags)
+        all_right = ((truth == flags) | np.isnan(truth)).all(axis=1).mean()
         row = {"task": task.name, "language": language, "posts": len(truth)}
-        row["macro_f1"] = macro_f1(task.kind, truth, said)
+        row["macro_f1"] = macro_f1(task.kind, truth, flags)
         if task.kind == "multilabel":
             row |= {"micro_f1": counts.micro_f1, "exact_match": all_right}
         else:
@@ -41,7 +41,7 @@ def by_split(
     tasks: Tasks,
 ) -> pd.DataFrame:
     splits = scored.groupby("split", sort=False)
-    tables = {split: table(posts, said_in(posts, tasks), tasks) for split, posts in splits}
+    tables = {split: table(posts, predicted_in(posts, tasks), tasks) for split, posts in splits}
     return pd.concat(tables, names=["split"]).reset_index("split").reset_index(drop=True)
 
 
@@ -53,21 +53,20 @@ def with_means(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_label(gold: pd.DataFrame, predicted: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
-    """A binary task's `f1` is the mean over its two classes, like its score."""
+    """`f1` is the positive class's. A binary task also has `macro_f1`, the mean of both classes."""
     rows = []
-    for task, language, truth, said in _scorable(gold, predicted, tasks):
-        counts = Confusion.of(truth, said)
-        f1 = [macro_f1(task.kind, truth, said)] if task.kind == "binary" else counts.f1
-        figures = zip(
-            counts.known, counts.positives, counts.precision, counts.recall, f1, strict=True
-        )
+    for task, language, truth, flags in _scorable(gold, predicted, tasks):
+        counts = Confusion.of(truth, flags)
+        both = macro_f1(task.kind, truth, flags) if task.kind == "binary" else np.nan
+        negatives = counts.known - counts.positives
+        figures = counts.positives, counts.precision, counts.recall, counts.f1, negatives
         rows += [
-            (task.name, label, language, *rest)
-            for label, (known, *rest) in zip(task.labels, figures, strict=True)
+            (task.name, label, language, *rest, both)
+            for label, known, *rest in zip(task.labels, counts.known, *figures, strict=True)
             if known
         ]
-    columns = ["task", "label", "language", "positives", "precision", "recall", "f1"]
-    return pd.DataFrame(rows, columns=columns)
+    figure_names = ["positives", "precision", "recall", "f1", "negatives", "macro_f1"]
+    return pd.DataFrame(rows, columns=["task", "label", "language", *figure_names])
 
 
 def _scorable(
@@ -75,8 +74,8 @@ def _scorable(
 ) -> Iterator[tuple[Task, str, np.ndarray, np.ndarray]]:
     rows_of = gold.groupby("language").indices
     for task in tasks:
-        truth, said = gold[task.columns].to_numpy(float), predicted[task.columns].to_numpy(float)
+        truth, flags = gold[task.columns].to_numpy(float), predicted[task.columns].to_numpy(float)
         for language, rows in rows_of.items():
             known = np.asarray(rows)[np.isfinite(truth[rows]).any(axis=1)]
             if len(known):
-                yield task, str(language), truth[known], said[known]
+                yield task, str(language), truth[known], flags[known]

@@ -1,6 +1,7 @@
 """The results of a commit, of an experiment or of the workspace."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -32,6 +33,7 @@ class Revision:
             params = Params(Path(f"{name}:params.yaml"), read("params.yaml").decode())
             scores = json.loads(read((store.METRICS / "scores.json").as_posix()))
             scored = pd.read_parquet(BytesIO(read(store.SCORED.as_posix())))
+            scored = scored if "id" in scored else _with_ids(scored, read)
         except FileNotFoundError:
             raise UserError(
                 f"{name} has no results here; run `dvc repro` before you commit, "
@@ -48,6 +50,16 @@ class Revision:
 
     def posts(self, split: str) -> pd.DataFrame:
         return self.scored[self.scored["split"] == split]
+
+
+def _with_ids(scored: pd.DataFrame, read: Callable[[str], bytes]) -> pd.DataFrame:
+    """Results that 0.2.0 stored have no ids, but the posts beside them do."""
+    paths = {"oof": store.posts_path("train")} | {s: store.gold_path(s) for s in ("dev", "test")}
+    tables = {split: pd.read_parquet(BytesIO(read(p.as_posix()))) for split, p in paths.items()}
+    by = ["split", "language", "group"]
+    posts = pd.concat(tables, names=["split"]).reset_index("split")[[*by, "id"]]
+    scored, posts = (each.assign(nth=each.groupby(by).cumcount()) for each in (scored, posts))
+    return scored.merge(posts, on=[*by, "nth"]).assign(key=lambda found: found["group"])
 
 
 def _in_workspace(path: str) -> bytes:

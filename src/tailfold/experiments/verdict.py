@@ -47,5 +47,10 @@ def _table(split: str, result: Comparison) -> str:
     text = table.assign(**{" ": stars}).to_string(
         index=False, formatters=signed, float_format="%.3f"
     )
-    note = f"; {result.relabelled:,} have other true labels in A, and B's count"
-    return f"{split}: {result.posts:,} shared posts{note * bool(result.relabelled)}\n{text}\n"
+    counts = {
+        "only in A, left out": result.unmatched[0],
+        "only in B, left out": result.unmatched[1],
+        "have other true labels in A, and B's count": result.relabelled,
+    }
+    notes = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
+    return f"{split}: {result.posts:,} shared posts{notes}\n{text}\n"

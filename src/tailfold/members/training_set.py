@@ -23,10 +23,11 @@ class TrainingSet:
     @classmethod
     def of(cls, posts: pd.DataFrame, tasks: Tasks, settings: Trained, seed: int) -> Self:
         """With a holdout, the models share one split and differ in their seeds alone."""
-        folds, unseen = settings.folds, list(range(settings.folds))
-        if settings.holdout:
-            folds, unseen = round(1 / settings.holdout), [0] * settings.folds
-        fold_of = assign_folds(posts, tasks, folds, seed)
+        if share := settings.holdout:
+            fold_of = assign_folds(posts, tasks, 2, seed, [share, 1 - share])
+        else:
+            fold_of = assign_folds(posts, tasks, settings.folds, seed)
+        unseen = [0] * settings.folds if share else list(range(settings.folds))
         return cls(posts, tasks, seed, fold_of, tasks.targets(posts), unseen)
 
     def take(self, rows: np.ndarray) -> Self:

@@ -11,7 +11,7 @@ from tailfold.ensemble.decision import Decision
 from tailfold.errors import UserError
 from tailfold.tasks import TasksSettings
 
-FORMAT = 1
+FORMAT = 2
 GUESSER = "languages.safetensors"
 
 

@@ -3,8 +3,11 @@
 import pandas as pd
 
 from tailfold.data.languages import UNDETERMINED, iso_code
-from tailfold.data.posts import fill_from_gates, for_training
+from tailfold.data.posts import count_groups, for_training, prepared
+from tailfold.data.settings import Cleaning
 from tailfold.tasks import Task, Tasks
+
+_UNCLEANED = Cleaning(**dict.fromkeys(Cleaning.model_fields, False))
 
 
 def describe(splits: dict[str, pd.DataFrame], tasks: Tasks) -> None:
@@ -13,8 +16,9 @@ def describe(splits: dict[str, pd.DataFrame], tasks: Tasks) -> None:
             labelled = posts[tasks.columns].notna().any(axis="columns").sum()
             languages = ", ".join(map(_language, posts["language"].unique()))
             print(f"{split}: {len(posts):,} posts, {labelled:,} labelled; language: {languages}")
-    read = splits["train"].assign(group=splits["train"]["text"])
-    train, changes = for_training(fill_from_gates(read, tasks), tasks)
+    read = splits["train"]
+    train, changes = for_training(read, tasks)
+    changes |= count_groups(prepared(train, _UNCLEANED)[0], tasks)
     if any(changes.values()):
         print("train: " + "; ".join(f"{n:,} {what}" for what, n in changes.items() if n))
     for task in tasks:

@@ -21,7 +21,8 @@ def main(params: Params) -> None:
             [train.assign(real=True), synthetic.assign(real=False)], ignore_index=True
         )
         after = probe(posts, Tasks.of(params), seed).rename(columns={"f1": "f1_with_synthetic"})
-        store.write(OUTPUT / "effect.csv", store.read(store.PROBE).merge(after))
+        before, after = (each.drop(columns="macro_f1") for each in (store.read(store.PROBE), after))
+        store.write(OUTPUT / "effect.csv", before.merge(after))
         if results := compare(synthetic, train, seed):
             draw(results, OUTPUT / "tsne.png")
         rows = [(each.method, each.language, len(each.points) // 2, each.auc) for each in results]

@@ -1,20 +1,21 @@
 """Score the ensemble, and write the metrics, plots and submissions."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.settings import PseudoLabel
-from tailfold.evaluation.f1 import Confusion
+from tailfold.evaluation.chance import chance_warnings
 from tailfold.evaluation.heatmap import draw_heatmap
 from tailfold.evaluation.scores import (
     MEAN,
-    SAID,
+    PREDICTED,
     by_label,
     by_language,
     by_split,
-    said_in,
     with_means,
 )
 from tailfold.evaluation.settings import Submission, SubmissionFiles
@@ -23,9 +24,15 @@ from tailfold.files import write_bytes
 from tailfold.members.settings import Members
 from tailfold.params import Params
 from tailfold.stages import store
+from tailfold.stages.votes import oof_votes
 from tailfold.tasks import Tasks
 
-BEFORE = "macro_f1_before_pseudo"
+BEFORE, SHIPPED = "macro_f1_before_pseudo", "macro_f1_shipped"
+_NOTES = {
+    SHIPPED: f"{SHIPPED}: the score of {store.MODEL}/, which lacks the imported members.",
+    "contaminated": "contaminated: too high, as the pseudo-labels' teacher saw every fold.",
+    "transductive": "transductive: the test text was pseudo-labelled and trained on.",
+}
 
 
 def main(params: Params) -> None:
@@ -34,12 +41,18 @@ def main(params: Params) -> None:
     gold = {"oof": train.assign(in_train=False)}
     gold |= {split: store.read(store.gold_path(split)) for split in ("dev", "test")}
 
-    scored = _scored(final, gold, tasks)
+    scored = _scored(final.ensemble, gold, tasks)
     store.write(store.SCORED, scored)
+    whole_test = {"test": gold["test"].assign(in_train=False)}  # as a leaderboard scores it
+    store.write(store.WHOLE_TEST, _scored(final.ensemble, whole_test, tasks))
     languages, labels = (by_split(table, scored, tasks) for table in (by_language, by_label))
+    if final.shipped.exists():
+        shipped = _scored(final.shipped, gold, tasks)
+        languages = _beside(languages, by_split(by_language, shipped, tasks), ["macro_f1"])
+        labels = _beside(labels, by_split(by_label, shipped, tasks), ["precision", "recall", "f1"])
     marks = {}
     if final.number == "2":
-        before = _scored(store.Round("1"), gold, tasks)
+        before = _scored(store.Round("1").ensemble, gold, tasks)
         languages[BEFORE] = by_split(by_language, before, tasks)["macro_f1"]
         marks["oof"] = {"contaminated": True}
         if params.get("pseudo_label", PseudoLabel).source == "test":
@@ -48,35 +61,53 @@ def main(params: Params) -> None:
 
     scores: dict[str, dict[str, Any]] = {}
     for row in languages[languages["language"] == MEAN].to_dict("records"):
-        figures = {name: round(row[name], 4) for name in ("macro_f1", BEFORE) if name in row}
+        names = [name for name in ("macro_f1", SHIPPED, BEFORE) if pd.notna(row.get(name))]
+        figures = {name: round(row[name], 4) for name in names}
         scores.setdefault(row["split"], {})[row["task"]] = figures | marks.get(row["split"], {})
     store.write_json(store.METRICS / "scores.json", scores)
     store.write(store.METRICS / "languages.csv", languages)
     store.write(store.METRICS / "labels.csv", labels)
-    store.write(store.METRICS / "rows.csv", _row_counts(params, final))
+    store.write(store.METRICS / "rows.csv", rows := _row_counts(params, final))
     _plot(languages, labels)
     _submit(final, train, tasks, params)
-    summary = _summary(scores) + _guesswork(scored, tasks) + _precision_targets(final)
+    oof = oof_votes(final, params.get("members", Members), tasks)
+    summary = _summary(scores, rows)
+    summary += chance_warnings(
+        scored[scored["split"] == "oof"], _decision(final.ensemble), *oof, tasks
+    )
+    summary += _precision_targets(_decision(final.ensemble), "")
+    if final.shipped.exists():
+        summary += _precision_targets(_decision(final.shipped), f"In {store.MODEL}/, ")
     write_bytes(store.METRICS / "summary.txt", summary.encode())
     print(summary)
 
 
-def _scored(this_round: store.Round, gold: dict[str, pd.DataFrame], tasks: Tasks) -> pd.DataFrame:
-    """Each post that counts, with its true and its predicted labels."""
+def _scored(ensemble: Path, gold: dict[str, pd.DataFrame], tasks: Tasks) -> pd.DataFrame:
+    """Each post that counts, with its true and its predicted labels, by its row in its split."""
     parts = []
     for split, truth in gold.items():
-        said = _predicted(this_round, split, tasks)[tasks.columns].add_prefix(SAID)
-        posts = truth.join(said, how="inner").assign(split=split)
+        predicted = _predicted(ensemble, split, tasks)[tasks.columns].add_prefix(PREDICTED)
+        posts = truth.join(predicted, how="inner").assign(split=split)
         fair = ~posts["in_train"] & posts[tasks.columns].notna().any(axis="columns")
-        parts.append(posts.loc[fair, ["split", "language", "group", *tasks.columns, *said]])
-    return pd.concat(parts, ignore_index=True)
+        about = ["split", "language", "id", "key", "group"]
+        parts.append(posts.loc[fair, [*about, *tasks.columns, *predicted]])
+    return pd.concat(parts)
 
 
-def _predicted(this_round: store.Round, split: str, tasks: Tasks) -> pd.DataFrame:
+def _predicted(ensemble: Path, split: str, tasks: Tasks) -> pd.DataFrame:
     """The labels of the posts that some member covers."""
-    chances = store.read(this_round.ensemble / f"{split}_probabilities.parquet")
-    labels = store.read(this_round.ensemble / f"{split}_labels.parquet")
-    return labels[chances[tasks.columns].notna().any(axis="columns")]
+    probabilities = store.read(ensemble / f"{split}_probabilities.parquet")
+    labels = store.read(ensemble / f"{split}_labels.parquet")
+    return labels[probabilities[tasks.columns].notna().any(axis="columns")]
+
+
+def _beside(table: pd.DataFrame, shipped: pd.DataFrame, figures: list[str]) -> pd.DataFrame:
+    keys = [column for column in ("split", "task", "label", "language") if column in table]
+    return table.merge(shipped[[*keys, *figures]], "left", keys, suffixes=("", "_shipped"))
+
+
+def _decision(ensemble: Path) -> Decision:
+    return Decision.model_validate_json((ensemble / "decision.json").read_bytes())
 
 
 def _row_counts(params: Params, final: store.Round) -> pd.DataFrame:
@@ -114,44 +145,34 @@ def _submit(final: store.Round, train: pd.DataFrame, tasks: Tasks, params: Param
     # A language whose training posts do not have a task is not asked for it.
     lacking = {task: known.index[known[task.columns].sum(axis="columns") == 0] for task in tasks}
     for split in store.PREDICTED_SPLITS:
-        said = _predicted(final, split, tasks)
-        said = said.assign(language=store.as_given(split)["language"][said.index])
-        asked = {task: said[~said["language"].isin(lacking[task])] for task in tasks}
+        flags = _predicted(final.ensemble, split, tasks)
+        flags = flags.assign(language=store.as_given(split)["language"][flags.index])
+        asked = {task: flags[~flags["language"].isin(lacking[task])] for task in tasks}
         write_submission(store.SUBMISSIONS / split, asked, names, form)
 
 
-def _guesswork(scored: pd.DataFrame, tasks: Tasks) -> str:
-    oof = scored[scored["split"] == "oof"]
-    gold, said = oof[tasks.columns].to_numpy(), said_in(oof, tasks).to_numpy()
-    return "".join(
-        f"{task.name} does no better than chance out of fold; label more posts before using it.\n"
-        for task in tasks
-        if not Confusion.of(gold[:, tasks.span(task)], said[:, tasks.span(task)]).beats_chance
-    )
-
-
-def _precision_targets(final: store.Round) -> str:
+def _precision_targets(decision: Decision, prefix: str) -> str:
     lines = []
-    decision = json.loads((final.ensemble / "decision.json").read_bytes())
-    for column, found in decision["precision"].items():
-        aim = f"{column}: precision of at least {found['target']:g}"
-        bound = f"out-of-fold lower bound is {found['lower_bound']:.3f}"
-        if found["reached"]:
-            left = f"leaves a recall of {found['recall']:.3f} at threshold {found['threshold']:.2f}"
+    for column, found in decision.precision.items():
+        aim = f"{prefix}{column}: precision of at least {found.target:g}"
+        bound = f"out-of-fold lower bound is {found.lower_bound:.3f}"
+        if found.reached:
+            left = f"leaves a recall of {found.recall:.3f} at threshold {found.threshold:.2f}"
             lines.append(f"{aim} {left}; the {bound}\n")
         else:
             lines.append(f"{aim} cannot be reached, so no post is flagged; the best {bound}\n")
     return "".join(lines)
 
 
-def _summary(scores: dict[str, dict[str, Any]]) -> str:
+def _summary(scores: dict[str, dict[str, Any]], counts: pd.DataFrame) -> str:
     rows = {(split, task): row for split, tasks in scores.items() for task, row in tasks.items()}
-    table = pd.DataFrame.from_dict(rows, orient="index").to_string(na_rep="")
-    marks = {mark for row in rows.values() for mark in row}
-    notes = {
-        "With no dev or test posts to score, these are train's, out of fold.": len(scores) == 1,
-        "contaminated: too high, as the pseudo-labels' teacher saw every fold.": "contaminated"
-        in marks,
-        "transductive: the test text was pseudo-labelled and trained on.": "transductive" in marks,
-    }
-    return "".join(f"{line}\n" for line in [table, *filter(notes.get, notes)])
+    lines = [pd.DataFrame.from_dict(rows, orient="index").to_string(na_rep="")]
+    if len(scores) == 1:
+        lines.append("With no dev or test posts to score, these are train's, out of fold.")
+    lines += [note for mark, note in _NOTES.items() if any(mark in row for row in rows.values())]
+    lines += [
+        f"{row.split}: {row.posts:,} scored posts share their data.group with train, so the score "
+        "may be too high for new groups."
+        for row in counts[counts["what"] == store.SHARED_GROUP].itertuples()
+    ]
+    return "".join(f"{line}\n" for line in lines)

@@ -17,8 +17,10 @@ def main(params: Params) -> None:
     for label, rows in table[table["share"] == 0].groupby("label", sort=False):
         print(f"{label} never occurs in: {', '.join(rows['language'])}")
     # By id, since metrics/ is in git and the posts may be private.
-    clashing = conflicts(train, tasks)[["group", "id", "language", *tasks.columns]]
-    clashing = clashing.astype(dict.fromkeys(tasks.columns, "Int8"))
+    clashing = conflicts(train, tasks)[["key", "id", "language", *tasks.columns]]
+    clashing = clashing.rename(columns={"key": "group"}).astype(
+        dict.fromkeys(tasks.columns, "Int8")
+    )
     store.write(path := store.METRICS / "conflicts.csv", clashing)
     if len(clashing):
         print(f"{path}: {len(clashing):,} posts have a duplicate with other labels")

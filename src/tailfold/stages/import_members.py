@@ -33,5 +33,7 @@ def main(params: Params) -> None:
         for split in splits:
             posts = store.read(store.posts_path(split))
             file = output / f"{'oof' if split == 'train' else split}.parquet"
-            store.write_matrix(file, posts, scored[split].probabilities, tasks)
+            store.write_matrix(
+                file, posts, scored[split].probabilities, tasks, fold=scored[split].fold
+            )
         store.write_counts(output / "counts.json", {split: s.counts for split, s in scored.items()})

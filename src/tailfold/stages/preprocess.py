@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
+import pandas as pd
+
+from tailfold.data.grouping import Grouping
 from tailfold.data.guessing import Guesser
 from tailfold.data.languages import respelled
 from tailfold.data.layout import SPLITS, unread
 from tailfold.data.posts import (
     absent_as_unknown,
-    cleaned,
-    fill_from_gates,
+    count_groups,
     for_training,
     obeying_gates,
+    prepared,
 )
 from tailfold.data.reading import read_split
 from tailfold.data.settings import Cleaning, Data
@@ -34,20 +37,29 @@ def main(params: Params) -> None:
     for posts in raw.values():
         posts["language"] = respelled(posts["language"], spellings)
 
-    everything = cleaned(raw["train"], steps).assign(typed=raw["train"]["text"])
-    train, changes = for_training(fill_from_gates(everything, tasks), tasks)
-    guesser = Guesser.fit(train[["language"]].assign(text=train.pop("typed")))
+    typed, changes = for_training(raw["train"], tasks)
+    guesser = Guesser.fit(typed)
     write_bytes(store.GUESSER, guesser.serialised())
+    train, train_grouping = prepared(typed, steps)
+    counts = {"train": {"read": len(raw["train"]), **changes, **count_groups(train, tasks)}}
     if data.absent_is_unknown:
         train = absent_as_unknown(train, tasks)
     store.write(store.posts_path("train"), train)
-    counts = {"train": {"read": len(raw["train"]), **changes}}
 
+    judges: dict[str, Grouping] = {}
     for split in store.PREDICTED_SPLITS:
-        posts, overruled = obeying_gates(fill_from_gates(raw[split], tasks), tasks)
+        posts, overruled = obeying_gates(raw[split], tasks)
         given = posts["language"]
-        posts = cleaned(posts.assign(language=guesser.filled(posts), **{store.GIVEN: given}), steps)
-        store.write(store.posts_path(split), posts.drop(columns=tasks.columns))
+        posts = posts.assign(language=guesser.filled(posts), **{store.GIVEN: given})
+        posts, grouping = prepared(posts, steps)
+        in_train = grouping.matches(train_grouping, train[tasks.columns].to_numpy())
+        # For pseudo-labelling: a post follows its like in train, and may not copy a scored post.
+        in_fold = pd.Series(in_train.group, posts.index, "str").fillna(posts["group"])
+        scored = {f"in_{name}": grouping.matches(own).copy for name, own in judges.items()}
+        store.write(
+            store.posts_path(split),
+            posts.drop(columns=tasks.columns).assign(group=in_fold, **scored),
+        )
         counts[split] = {
             "read": len(posts),
             "without text, still predicted": int((posts["text"].str.strip() == "").sum()),
@@ -57,11 +69,13 @@ def main(params: Params) -> None:
             ),
         }
         if split != "unlabeled":
-            in_train = posts["group"].isin(train["group"])
-            gold = posts[["id", "language", "group", *tasks.columns]]
-            store.write(store.gold_path(split), gold.assign(language=given, in_train=in_train))
-            counts[split] |= overruled
-            counts[split]["also in train, not scored"] = int(in_train.sum())
+            judges[split] = grouping
+            gold = posts[["id", "language", "key", "group", *tasks.columns]]
+            store.write(store.gold_path(split), gold.assign(language=given, in_train=in_train.copy))
             unlabelled = posts[tasks.columns].isna().all(axis="columns")
-            counts[split]["without labels, not scored"] = int(unlabelled.sum())
+            counts[split] |= overruled | {
+                "also in train, not scored": int(in_train.copy.sum()),
+                store.SHARED_GROUP: int((in_train.shared_group & ~in_train.copy).sum()),
+                "without labels, not scored": int(unlabelled.sum()),
+            }
     store.write_counts(store.counts_path("preprocess"), counts)

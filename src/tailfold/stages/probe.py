@@ -25,11 +25,13 @@ def main(params: Params) -> None:
 def probe(posts: pd.DataFrame, tasks: Tasks, seed: int) -> pd.DataFrame:
     """The out-of-fold F1 of each label and language, on the real posts."""
     real, train = posts["real"].to_numpy(), posts[posts["real"]]
-    chances = ngram.train(PROBE, TrainingSet.of(posts, tasks, PROBE, seed), None).probabilities[
-        real
-    ]
-    votes = Votes([Voter(name="probe", models=1)], chances[None], train["language"].to_numpy())
+    probabilities = ngram.train(
+        PROBE, TrainingSet.of(posts, tasks, PROBE, seed), None
+    ).probabilities[real]
+    votes = Votes(
+        [Voter(name="probe", models=1)], probabilities[None], train["language"].to_numpy()
+    )
     halves = Ensemble(combine="vote", thresholds={t.name: 0.5 for t in tasks}, forced_argmax=True)
-    labels = Decision.fit(halves, votes, train, tasks).labels(chances, votes.languages, tasks)
+    labels = Decision.fit(halves, votes, train, tasks).labels(probabilities, votes.languages, tasks)
     scores = by_label(train, pd.DataFrame(labels, columns=tasks.columns), tasks)
-    return scores[["task", "label", "language", "f1"]]
+    return scores[["task", "label", "language", "f1", "macro_f1"]]

@@ -22,18 +22,17 @@ def main(params: Params) -> None:
     posts = store.read(store.posts_path(source))
     if len(posts) != len(labels):
         raise UserError(f"no member scores the {source} posts; turn pseudo_label.enabled off")
-    posts[tasks.columns] = pseudo_labels(probabilities, labels, tasks, settings.confidence)
+    posts = tasks.with_labels(
+        posts, pseudo_labels(probabilities, labels, tasks, settings.confidence)
+    )
     train = store.read(store.posts_path("train"))
     posts = keep_unknown(posts, train, tasks)
 
     counts = {}
-    judges = [split for split in ("dev", "test") if split != source]
+    copies = [column for column in ("in_dev", "in_test") if column in posts]
     unfit = {
         "no text": posts["text"].str.strip() == "",
-        **{
-            f"also in {split}": posts["group"].isin(store.read(store.posts_path(split))["group"])
-            for split in judges
-        },
+        **{f"also {column.replace('_', ' ')}": posts[column] for column in copies},
         "not confident": posts[tasks.columns].isna().all(axis="columns"),
     }
     for reason, mask in unfit.items():

@@ -19,6 +19,7 @@ SUBMISSIONS = Path("submissions")
 MODEL = Path("model")
 GUESSER = BUILD / "languages.safetensors"
 SCORED = BUILD / "scored.parquet"
+WHOLE_TEST = BUILD / "whole_test.parquet"
 CONTRIBUTIONS = BUILD / "contributions.csv"
 WORK = "work.txt"  # in a member's model: the name of the folder where its folds waited
 PROBE = BUILD / "probe.csv"
@@ -31,6 +32,7 @@ PSEUDO = BUILD / "pseudo.parquet"
 IMPORTED = Path("imported")
 IMPORTED_VOTES = BUILD / "imported"
 GIVEN = "given_language"  # a column of the predicted splits
+SHARED_GROUP = "whose data.group is in train, still scored"
 PREDICTED_SPLITS = ("dev", "test", "unlabeled")
 SPLITS = ("train", *PREDICTED_SPLITS)
 
@@ -87,6 +89,11 @@ class Round:
     def ensemble(self) -> Path:
         return self.folder / "ensemble"
 
+    @property
+    def shipped(self) -> Path:
+        """The ensemble without its imported members, if it has both kinds."""
+        return self.ensemble / "shipped"
+
     def model(self, member: str) -> Path:
         return self.folder / "models" / member
 
@@ -129,10 +136,11 @@ def write(path: Path, table: pd.DataFrame) -> None:
             table.to_parquet(unfinished, index=False)
 
 
-def write_matrix(path: Path, posts: pd.DataFrame, values: np.ndarray, tasks: Tasks) -> None:
+def write_matrix(
+    path: Path, posts: pd.DataFrame, values: np.ndarray, tasks: Tasks, **columns: np.ndarray
+) -> None:
     """Probabilities or labels, with a row for each post."""
-    keys = posts[["id", "language"]].reset_index(drop=True)
-    write(path, keys.join(pd.DataFrame(values, columns=tasks.columns)))
+    write(path, tasks.with_labels(posts[["id", "language"]].assign(**columns), values))
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -46,7 +46,8 @@ def main(params: Params, member: str, round_number: str) -> None:
         oof, counts = kinds.train(settings, data, work, Embeddings(embedded_paths))
         shutil.rmtree(output, ignore_errors=True)
         shutil.copytree(work, output, ignore=shutil.ignore_patterns(UNFINISHED))
-    store.write_matrix(output / "oof.parquet", parts[0], oof[: len(parts[0])], tasks)
+    real = len(parts[0])
+    store.write_matrix(output / "oof.parquet", parts[0], oof[:real], tasks, fold=data.fold[:real])
     store.write_counts(output / "counts.json", {"train": counts})
     write_bytes(output / store.WORK, work.name.encode())
 

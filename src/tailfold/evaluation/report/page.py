@@ -12,11 +12,9 @@ from ruamel.yaml import YAML
 
 from tailfold.data.languages import identity
 from tailfold.evaluation.bootstrap import by_task, interval, resampled
-from tailfold.evaluation.report.findings import calibration, suspects
-from tailfold.evaluation.scores import said_in
+from tailfold.evaluation.report.findings import FEWEST_IN_CLASS, calibration, suspects
+from tailfold.evaluation.scores import by_language, predicted_in
 from tailfold.tasks import Tasks
-
-FEWEST_POSITIVES = 10  # with fewer, one post moves a label's F1 by 0.05 or more
 
 
 @dataclass(frozen=True)
@@ -24,8 +22,9 @@ class Results:
     tasks: Tasks
     gate: str
     train: pd.DataFrame
-    chances: np.ndarray  # of train's labels, out of fold
+    probabilities: np.ndarray  # of train's labels, out of fold and conditional on the gate
     scored: pd.DataFrame
+    whole_test: pd.DataFrame  # the same, with the posts that have a copy in train
     scores: dict[str, dict[str, dict[str, Any]]]
     labels: pd.DataFrame
     rows: pd.DataFrame
@@ -37,10 +36,10 @@ class Results:
 def page(results: Results) -> str:
     tasks, means, languages = results.tasks, {}, {}
     for split, posts in results.scored.groupby("split", sort=False):
-        draws = resampled(posts, [said_in(posts, tasks)], tasks)
+        draws = resampled(posts, [predicted_in(posts, tasks)], tasks)
         means[split] = {task: _within(each[0]) for task, each in by_task(draws, tasks).items()}
         languages[split] = {place: _within(each[0]) for place, each in draws.items()}
-    few = results.labels[results.labels["positives"] < FEWEST_POSITIVES]
+    few = _few(results.labels)
     synthetic = results.synthetic
     if synthetic is not None:
         synthetic = synthetic.groupby(["task", "label"], sort=False).mean(numeric_only=True)
@@ -55,21 +54,21 @@ def page(results: Results) -> str:
         means=means,
         languages=languages,
         scores=results.scores,
-        published=_published(results.scored, tasks),
+        published=_published(results.whole_test, tasks),
         plots={name: b64encode(content).decode() for name, content in results.plots.items()},
         members=results.members.replace("", np.nan).to_dict("records"),
         synthetic=synthetic,
         curves={
             task: curve.to_dict("records")
-            for task, curve in calibration(results.train, results.chances, tasks).items()
+            for task, curve in calibration(results.train, results.probabilities, tasks).items()
         },
         rows=results.rows.to_dict("records"),
-        fewest=FEWEST_POSITIVES,
+        fewest=FEWEST_IN_CLASS,
         few={
-            place: dict(zip(own["language"], own["positives"], strict=True))
+            place: dict(zip(own["language"], own["count"], strict=True))
             for place, own in few.groupby(["split", "task", "label"], sort=False)
         },
-        suspects=suspects(results.train, results.chances, tasks).to_dict("records"),
+        suspects=suspects(results.train, results.probabilities, tasks).to_dict("records"),
     )
 
 
@@ -77,13 +76,23 @@ def _within(draws: np.ndarray) -> list[float]:
     return [float(each) for each in np.clip(interval(draws), 0, 1)]
 
 
-def _published(scored: pd.DataFrame, tasks: Tasks) -> dict[str, dict[str, float]]:
-    """Only beside the whole of POLAR's test set, less the few posts that stand in train."""
+def _few(labels: pd.DataFrame) -> pd.DataFrame:
+    """The labels whose rarer class is too small in a language, with its count."""
+    negative = labels["negatives"] < labels["positives"]
+    rarer = labels["positives"].mask(negative, labels["negatives"])
+    count = rarer.astype(str) + np.where(negative, " negative", "")
+    return labels.assign(count=count)[rarer < FEWEST_IN_CLASS]
+
+
+def _published(test: pd.DataFrame, tasks: Tasks) -> dict[str, dict[str, float]]:
+    """The leaderboard's scores and ours, if `test` is the whole of POLAR's test set."""
     polar = YAML(typ="safe").load((files("tailfold") / "presets/leaderboard.yaml").read_bytes())
-    test = scored["language"][scored["split"] == "test"]
     same = (
-        set(map(identity, test.unique())) == set(map(identity, polar["languages"]))
-        and 0.99 * polar["posts"] <= len(test) <= polar["posts"]
+        set(map(identity, test["language"].unique())) == set(map(identity, polar["languages"]))
+        and len(test) == polar["posts"]
         and {task.name for task in tasks} <= set(polar["scores"]["PolaFusion"])
     )
-    return polar["scores"] if same else {}
+    if not same:
+        return {}
+    ours = by_language(test, predicted_in(test, tasks), tasks).groupby("task")["macro_f1"].mean()
+    return {"This run": ours.to_dict(), **polar["scores"]}

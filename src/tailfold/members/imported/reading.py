@@ -1,6 +1,7 @@
 """An imported member's file, matched with the posts by split and id."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,15 +10,20 @@ from tailfold.data.languages import respelled
 from tailfold.data.layout import SPLITS, split_named
 from tailfold.data.tables import read_table, refuse_cells
 from tailfold.errors import UserError
-from tailfold.members.stored import Scored
 from tailfold.tasks import Tasks
 
 _NOT_LABELS = ("split", "id", "language", "text", "fold", "__index_level_0__")
 
 
+class Read(NamedTuple):
+    probabilities: np.ndarray
+    fold: np.ndarray  # all alike, unless the file has a `fold` column
+    counts: dict[str, int]
+
+
 def read_probabilities(
     path: Path, splits: dict[str, pd.DataFrame], tasks: Tasks
-) -> dict[str, Scored]:
+) -> dict[str, Read]:
     """A split is covered wholly or not at all, and train must be."""
     table = read_table(path, ["split", "id"])
     split_of = table["split"].str.strip().map(split_named)
@@ -31,12 +37,13 @@ def read_probabilities(
     advice = 'stands twice in its split; if languages share ids, add a "language" column'
     refuse_cells(str(path), table["id"], twice, advice)
 
-    scored = {}
+    scored, fold = {}, pd.factorize(table.get("fold", split_of))[0]
     for split, posts in splits.items():
         own = (split_of == split).to_numpy()
         if not own.any() and split != "train":
             nothing = np.full((len(posts), len(tasks.columns)), np.nan, np.float32)
-            scored[split] = Scored(nothing, {"not in the file, decided without it": len(posts)})
+            counts = {"not in the file, decided without it": len(posts)}
+            scored[split] = Read(nothing, np.zeros(len(posts), int), counts)
             continue
         wanted = pd.MultiIndex.from_frame(posts[keys.columns])
         if wanted.has_duplicates:
@@ -47,7 +54,8 @@ def read_probabilities(
                 f"{path} lacks {(rows < 0).sum():,} of the {len(posts):,} {split} posts, such as "
                 f'"{posts["id"][rows < 0].iloc[0]}"; give each a row, with empty cells for no vote'
             )
-        scored[split] = Scored(values[own][rows], {"rows for no post": int(own.sum()) - len(rows)})
+        counts = {"rows for no post": int(own.sum()) - len(rows)}
+        scored[split] = Read(values[own][rows], fold[own][rows], counts)
     return scored
 
 

@@ -300,6 +300,7 @@ stages:
     outs:
       - submissions
       - build/scored.parquet
+      - build/whole_test.parquet
       - metrics/summary.txt: {cache: false}
       - metrics/languages.csv: {cache: false}
       - metrics/labels.csv: {cache: false}
@@ -329,6 +330,7 @@ stages:
       - build/posts/train.parquet
       - build/round1/ensemble
       - build/scored.parquet
+      - build/whole_test.parquet
       - build/contributions.csv
       - metrics/scores.json
       - metrics/labels.csv

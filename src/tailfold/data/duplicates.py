@@ -1,0 +1,153 @@
+"""Finding copies of a post: an equal key, or a similar MinHash signature.
+
+Both are made from the text as it was typed, so neither depends on cleaning or on the language.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from hashlib import blake2b
+from itertools import takewhile
+from operator import eq
+from typing import NamedTuple, Self
+from unicodedata import normalize
+
+import emoji
+import numpy as np
+import pandas as pd
+from rensa import RMinHash
+
+from tailfold.data.cleaning import without_addresses
+from tailfold.data.languages import placeholders
+from tailfold.data.ngrams import chunks, count_ngrams
+
+# Lengths are in UTF-8 bytes, since a Chinese character says as much as three Latin letters.
+_WORDLESS = 8  # under this, a post's emoji are part of what it says
+_SHORT = 20  # under this, one changed word makes another post, and many people type the same
+_LETTERS = 600  # that are compared; any two long texts share most of their trigrams
+_BANDS, _BAND = 32, 3  # these find 98% of the pairs at the least similarity
+LEAST_SIMILARITY = 0.5
+_SURE_COPY = 0.75
+_LONGEST_WORD = 20  # letters
+
+_MAY_HOLD_PLACEHOLDERS = r"[@\[<{&]|://|(?i:www\.)|RT|URL|^rt"  # which spares most posts the search
+_HASHTAG = re.compile(r"[#＃][^\s#＃]+")
+_NOT_A_LETTER = r"[^\pL\pM\pN]+|[\x{FE00}-\x{FE0F}\x{0307}\x{20E3}]"
+
+
+class Pairs(NamedTuple):
+    first: np.ndarray  # rows
+    second: np.ndarray
+    similarity: np.ndarray  # the estimated Jaccard index of their trigrams
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    keys: np.ndarray  # equal for posts that differ in case, punctuation, emoji or placeholders
+    bodies: np.ndarray  # the letters outside hashtags
+    signatures: np.ndarray  # of the bodies: (posts, bands * band)
+    short: np.ndarray  # a mask
+
+    @classmethod
+    def of(cls, texts: list[str]) -> Self:
+        bare, typed = list(texts), pd.Series(texts, dtype="str")
+        for row in np.flatnonzero(typed.str.contains(_MAY_HOLD_PLACEHOLDERS)).tolist():
+            bare[row] = _placeholder().sub(" ", without_addresses(texts[row]))
+        letters = _letters(bare)
+        tagged = [row for row, text in enumerate(bare) if "#" in text or "＃" in text]
+        bodies = list(letters)
+        untagged = _letters([_HASHTAG.sub("", bare[row]) for row in tagged])
+        for row, body in zip(tagged, untagged, strict=True):
+            bodies[row] = body if len(body.encode()) >= _WORDLESS else bodies[row]
+        sizes = np.array([len(body.encode()) for body in bodies], int)
+        for row in np.flatnonzero(sizes < _WORDLESS).tolist():
+            symbols = "".join(sorted(set(bare[row]) & emoji.EMOJI_DATA.keys()))
+            letters[row] = bodies[row] = letters[row] + symbols or texts[row].strip()
+        keys = [blake2b(each.encode(), digest_size=8).hexdigest() for each in letters]
+        bodies = [body[:_LETTERS] for body in bodies]
+        arrays = np.array(keys, object), np.array(bodies, object)
+        return cls(*arrays, _signatures(bodies), sizes < _SHORT)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(*(values[rows] for values in vars(self).values()))
+
+    def similar_pairs(self) -> Pairs:
+        """Each post meets one other in each band, so the time is linear however many are alike."""
+        found = []
+        for band in self._bands():
+            order = np.argsort(band, kind="stable")
+            same = np.diff(band[order] >> 16) == 0
+            found.append(self._compared(order[:-1][same], self, order[1:][same]))
+        return _distinct(found)
+
+    def similar_in(self, other: "Fingerprints") -> Pairs:
+        """Pairs of a row here and a row of `other`."""
+        found = []
+        for band, theirs in zip(self._bands(), other._bands(), strict=True):
+            order = np.argsort(theirs, kind="stable")
+            after = np.searchsorted(theirs[order], band)
+            for places in (after - 1, after):
+                rows = np.flatnonzero((places >= 0) & (places < len(order)))
+                rows = rows[band[rows] >> 16 == theirs[order[places[rows]]] >> 16]
+                found.append(self._compared(rows, other, order[places[rows]]))
+        return _distinct(found)
+
+    def are_copies(self, other: "Fingerprints", pairs: Pairs) -> np.ndarray:
+        """A mask of the similar pairs that are the same post, and not just on the same subject."""
+        bodies = zip(self.bodies[pairs.first], other.bodies[pairs.second], strict=True)
+        one_word = np.array([_differ_in_a_word(*pair) for pair in bodies], bool)
+        return np.asarray((one_word | (pairs.similarity >= _SURE_COPY)) & ~self.short[pairs.first])
+
+    def _bands(self) -> Iterator[np.ndarray]:
+        """A band's values in one number. One more value below them sorts the likest together."""
+        for start in range(0, _BANDS * _BAND, _BAND):
+            values = self.signatures.take(range(start, start + _BAND + 1), axis=1, mode="wrap")
+            yield values.view("<u8")[:, 0]
+
+    def _compared(self, rows: np.ndarray, other: "Fingerprints", theirs: np.ndarray) -> Pairs:
+        similarity = (self.signatures[rows] == other.signatures[theirs]).mean(axis=1)
+        least = np.where(self.short[rows] | other.short[theirs], 1, LEAST_SIMILARITY)
+        return Pairs(*(each[similarity >= least] for each in (rows, theirs, similarity)))
+
+
+def _differ_in_a_word(first: str, second: str) -> bool:
+    start = _shared_start(first, second)
+    end = _shared_start(first[start:][::-1], second[start:][::-1])
+    longer = max(len(first), len(second))
+    return longer - start - end <= min(_LONGEST_WORD, longer / 3)
+
+
+def _shared_start(first: str, second: str) -> int:
+    return sum(takewhile(bool, map(eq, first, second)))
+
+
+def _distinct(found: list[Pairs]) -> Pairs:
+    first, second, similarity = map(np.concatenate, zip(*found, strict=True))
+    _, places = np.unique(first.astype(np.int64) << 32 | second, return_index=True)
+    return Pairs(first[places], second[places], similarity[places])
+
+
+@cache
+def _placeholder() -> re.Pattern[str]:
+    """Retweet marks, HTML entities, and what corpora put in place of a handle or a link."""
+    words = "|".join(map(re.escape, sorted({*placeholders(), "url"})))
+    return re.compile(
+        rf"[\[<{{](?i:{words})[\]>}}]|&#?\w{{2,6}};|RT\b(?<!\wRT)|^rt\b|(?:HTTP)?URL\b"
+    )
+
+
+def _letters(texts: list[str]) -> list[str]:
+    # Turkish pairs I with ı and İ with i, which casefold alone keeps apart.
+    folded = [normalize("NFKC", text).casefold().replace("ı", "i") for text in texts]
+    return list(pd.Series(folded, dtype="str").str.replace(_NOT_A_LETTER, "", regex=True).tolist())
+
+
+def _signatures(texts: list[str]) -> np.ndarray:
+    signatures = np.empty((len(texts), _BANDS * _BAND), "<u2")
+    for part in chunks(texts):
+        trigrams = count_ngrams(texts[part], longest=3, shortest=3)
+        hashes, starts = trigrams.indices.astype(np.uint64), trigrams.indptr.astype(np.uint64)
+        digests = RMinHash.digest_matrix_from_flat_token_hashes(hashes, starts, _BANDS * _BAND, 0)
+        signatures[part] = np.array(digests.to_rows(), np.uint32)  # the low half is enough
+    return signatures
