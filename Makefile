@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # The install compiles nothing, so without saved bytecode every stage would compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test bench lint install
+.PHONY: run test bench gpu-check lint install
 
 run: install
 	.venv/bin/dvc repro
@@ -15,6 +15,14 @@ test: install
 
 bench: install
 	TQDM_DISABLE=1 .venv/bin/python benchmarks/training.py $(ARGS)
+
+# It does not install, so that it needs no network. Without a GPU its tests would all skip, and pass.
+gpu-check: export HF_HUB_OFFLINE = 1
+gpu-check:
+	@python -c "import sys; from tailfold.members.encoder.hardware import Hardware; \
+		sys.exit('gpu-check found no GPU' if Hardware.best().is_cpu else 0)"
+	python -m pytest -m "cuda or mps" tests/test_gpu.py tests/test_finetune.py tests/test_workers.py
+	TQDM_DISABLE=1 python benchmarks/training.py --random --brief $(ARGS)
 
 lint: install
 	.venv/bin/ruff check .

@@ -26,8 +26,11 @@ logging.disable_progress_bar()
 
 
 def classifier(model: str, labels: int, dtype: torch.dtype = torch.float32) -> Any:
+    """Spared, like ours, the Hub's kernels and cuDNN's planning for every batch shape."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    outputs = {"num_labels": labels, "problem_type": "multi_label_classification"}
     return AutoModelForSequenceClassification.from_pretrained(
-        model, num_labels=labels, problem_type="multi_label_classification", dtype=dtype
+        model, dtype=dtype, use_kernels=False, **outputs
     )
 
 
@@ -66,12 +69,13 @@ def train(
             num_train_epochs=1,
             train_sampling_strategy="sequential",
             bf16=tuned and hardware.dtype == torch.bfloat16,
-            # The paper's mixed precision is fp16, which only a GPU has.
-            fp16=not hardware.is_cpu and (not tuned or hardware.dtype == torch.float16),
+            # The paper's mixed precision is fp16, which only CUDA has.
+            fp16=hardware.device.type == "cuda" and (not tuned or hardware.dtype == torch.float16),
             optim="adamw_torch_fused" if tuned else "adamw_torch",
             use_cpu=hardware.is_cpu,
             save_strategy="no",
             logging_strategy="no",
+            logging_nan_inf_filter=not tuned,  # it makes the host wait for a GPU in every step
             disable_tqdm=True,
             **{"learning_rate": 2e-5, "weight_decay": 0.01} | arguments,
         )

@@ -5,6 +5,7 @@ timed on an even sample of them, from the shortest to the longest.
 """
 
 import argparse
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,11 +16,10 @@ import pandas as pd
 import peers
 import torch
 from inputs import POLAR, random_model, read_posts
-from turns import Clock, race
+from turns import HARDWARE, Clock, race
 
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.embedding import Embedder
-from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.int8 import measuring
 from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.finetune.fitting import Steps
@@ -28,9 +28,9 @@ from tailfold.members.settings import Encoder, Finetune
 from tailfold.members.training_set import TrainingSet
 from tailfold.tasks import Task
 
-HARDWARE = Hardware.best()
 # A GPU needs many steps between two readings of the clock, or the readings would stall it.
 STEPS_A_LAP = 1 if HARDWARE.is_cpu else 20
+FEWEST_POSTS = 0 if HARDWARE.is_cpu else 40_000  # fewer would not fill a GPU's batches
 ONE, ALL = list(POLAR)[:1], list(POLAR)
 
 
@@ -142,23 +142,28 @@ def limit(clock: Clock) -> None:
 def report(case: str, contenders: dict[str, Callable], posts: int, operations: float) -> None:
     results = race(contenders | {"limit": limit})
     fastest = operations / 1e12 * results.pop("limit").seconds
-    print(f"\n{case} ({posts:,} posts; products at {operations / fastest / 1e9:,.0f} GFLOP/s)")
     for name, result in results.items():
         print(
-            f"  {name:34}{posts / result.seconds:9.2f} posts/s{result.peak_gb:6.1f} GB"
-            f"{fastest / result.seconds:6.0%} of the limit"
-            f"{result.seconds / results['tailfold'].seconds:7.2f}x tailfold's time",
+            f"| {case} | {name} | {posts / result.seconds:,.1f} | {result.peak_gb:.1f} "
+            f"| {fastest / result.seconds:.0%} of {operations / fastest / 1e9:,.0f} GFLOP/s "
+            f"| {result.seconds / results['tailfold'].seconds:.2f} |",
             flush=True,
         )
 
 
-def main(model: str, posts: pd.DataFrame, part: str | None) -> None:
+def main(model: str, posts: pd.DataFrame, part: str | None, brief: bool) -> None:
+    if len(posts) < FEWEST_POSTS:
+        posts = pd.concat([posts] * -(-FEWEST_POSTS // len(posts)), ignore_index=True)
     pretrained = Pretrained.find(model)
     posts["length"] = Tokens.of(posts["text"].tolist(), pretrained.tokenizer(), 128).lengths
     linear = [m for m in pretrained.encoder().modules() if isinstance(m, torch.nn.Linear)]
     per_token = 2 * sum(module.weight.numel() for module in linear)
     del linear
-    print(f"{model} on {HARDWARE}, {torch.get_num_threads()} threads, batches of 16")
+    card = f" ({torch.cuda.get_device_name()})" if HARDWARE.device.type == "cuda" else ""
+    print(f"{model} on {HARDWARE}{card}, torch {torch.__version__}")
+    print(f"{len(posts):,} posts, {torch.get_num_threads()} threads, batches of 16\n")
+    print("| case | contender | posts/s | peak GB | share of the limit | times tailfold's time |")
+    print("| --- " * 6 + "|")
     short, long = posts["length"].quantile([1 / 3, 0.9])
     sets = {
         "all posts": posts,
@@ -179,6 +184,7 @@ def main(model: str, posts: pd.DataFrame, part: str | None) -> None:
     if part != "prediction":
         train("one task", posts, 10, "tuned Trainer")
         train("three tasks", posts, 6, "tuned Trainer", tasks=ALL)
+    if part != "prediction" and not brief:
         train("three tasks", posts, 4, "paper's recipe", tasks=ALL, tuned=False)
         train("one task, word embeddings frozen", posts, 5, "tuned Trainer", frozen=True)
         for case, own in list(sets.items())[1:]:
@@ -186,7 +192,7 @@ def main(model: str, posts: pd.DataFrame, part: str | None) -> None:
     if part == "training":
         return
 
-    for case, own in sets.items():
+    for case, own in list(sets.items())[: 1 if brief else None]:
         # Whole bands of length, since a large file fills every batch with posts of one length.
         own = own.sort_values("length", kind="stable")
         size = min(len(own), 128 if HARDWARE.is_cpu else 4096)
@@ -225,8 +231,12 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="FacebookAI/xlm-roberta-base")
     parser.add_argument("--random", action="store_true", help="XLM-R base's size, no download")
     parser.add_argument("--only", choices=["training", "prediction"])
+    parser.add_argument("--brief", action="store_true", help="the three main cases alone")
     given = parser.parse_args()
+    # For the contenders' processes. The Trainer would spread its batches over every GPU.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     train_posts = read_posts(given.data)
     with TemporaryDirectory() as scratch:
         texts = train_posts["text"].tolist()
-        main(random_model(scratch, texts) if given.random else given.model, train_posts, given.only)
+        chosen = random_model(scratch, texts) if given.random else given.model
+        main(chosen, train_posts, given.only, given.brief)

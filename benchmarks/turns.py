@@ -11,6 +11,10 @@ from typing import Any
 
 import torch
 
+from tailfold.members.encoder.hardware import Hardware
+
+HARDWARE = Hardware.best()
+
 
 @dataclass
 class Result:
@@ -25,9 +29,12 @@ class Clock:
 
     def lap(self, progress: float, weight: float = 1) -> None:
         """Count the time since the last lap `weight` times, then wait for the next turn."""
-        if torch.cuda.is_available():
+        if HARDWARE.device.type == "cuda":
             torch.cuda.synchronize()
             peak = torch.cuda.max_memory_allocated()
+        elif HARDWARE.device.type == "mps":
+            torch.mps.synchronize()
+            peak = torch.mps.driver_allocated_memory()
         else:
             unit = 1 if sys.platform == "darwin" else 1024
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

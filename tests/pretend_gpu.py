@@ -14,6 +14,7 @@ from functools import cache
 from importlib.resources import files
 from unittest.mock import patch
 
+import pytest
 import torch
 import yaml
 from torch import Tensor
@@ -23,6 +24,10 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from transformers import AutoModel
 
 from tailfold.members.encoder.hardware import Hardware
+
+# The marks of tests that need a real one.
+GPU = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
+APPLE = [pytest.mark.mps, pytest.mark.skipif(not torch.mps.is_available(), reason="no Apple GPU")]
 
 DEVICE, CPU = torch.device("meta"), torch.device("cpu")
 # Their result, or its shape, has to be read back.

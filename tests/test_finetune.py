@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import MDEBERTA, TOY, of_family, toy_posts
+from pretend_gpu import APPLE, GPU
 from safetensors.torch import load_file
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -31,8 +32,6 @@ CPU = Hardware(torch.device("cpu"), torch.float32)
 POSTS = toy_posts(120)
 DATA = TrainingSet.of(POSTS, TOY, Trained(folds=2), 0)
 ROWS = np.arange(len(POSTS))
-GPU = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
-APPLE = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
 HALF = [
     ("cpu", torch.bfloat16),
     ("cpu", torch.float16),

@@ -1,4 +1,4 @@
-"""The GPU's path, as far as it can be checked without one."""
+"""The GPU's path: on a pretend one, and on a real one where there is one."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import MDEBERTA, TOY, of_family, toy_posts
-from pretend_gpu import DEVICE, pretend_gpu
+from pretend_gpu import APPLE, DEVICE, GPU, pretend_gpu
 from safetensors.torch import load_file, save_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -20,7 +20,7 @@ from tailfold.members.encoder.batching import to_device
 from tailfold.members.encoder.embedding import embed
 from tailfold.members.encoder.hardware import Hardware, out_of_memory
 from tailfold.members.encoder.pretrained import Pretrained
-from tailfold.members.finetune import member, optimizer
+from tailfold.members.finetune import fitting, member, optimizer
 from tailfold.members.settings import Encoder, Finetune, Frozen, Ngram
 from tailfold.members.training_set import TrainingSet
 from tailfold.members.workers import workers
@@ -99,14 +99,16 @@ MEMBERS = {
 }
 
 
-@pytest.mark.parametrize("family", MEMBERS)
-def test_a_finetuned_member_runs_on_a_gpu_without_waiting_for_it(
-    tiny_model, tmp_path, monkeypatch, family
-):
-    more = MDEBERTA if family == "deberta-v2" else {}
-    model = of_family(family, Pretrained.find(tiny_model), tmp_path / "model", **more)
+@pytest.fixture(params=MEMBERS)
+def finetuned(request, tiny_model, tmp_path):
+    more = MDEBERTA if request.param == "deberta-v2" else {}
+    model = of_family(request.param, Pretrained.find(tiny_model), tmp_path / "model", **more)
+    return finetune(model, **MEMBERS[request.param])
+
+
+def test_a_finetuned_member_runs_on_a_gpu_without_waiting_for_it(finetuned, tmp_path, monkeypatch):
     with pretend_gpu(apple=True) as gpu:
-        train(finetune(model, **MEMBERS[family]), tmp_path / "member")
+        train(finetuned, tmp_path / "member")
         on_gpu = predict(tmp_path / "member")
     assert len(gpu.steps) >= 5 and gpu.waiting_steps[1:] == []
     monkeypatch.setattr(Hardware, "has_int8", False)
@@ -129,6 +131,49 @@ def test_a_frozen_members_steps_do_not_wait_for_the_gpu(tiny_model, tmp_path):
         train(Frozen(kind="frozen", model=tiny_model, folds=2, epochs=2), tmp_path / "member")
     assert len(gpu.steps) >= 12
     assert len(gpu.waiting_steps) <= 4, gpu.waiting_steps  # the first of each epoch
+
+
+REAL = [
+    pytest.param("cuda", torch.bfloat16, marks=GPU),
+    pytest.param("cuda", torch.float16, marks=GPU),
+    pytest.param("mps", torch.float32, marks=APPLE),
+]
+
+
+def assert_agrees_with_the_cpu(settings, hardware, folder, monkeypatch):
+    monkeypatch.setenv("TAILFOLD_WORKERS", "1")
+    monkeypatch.setattr(Hardware, "has_int8", False)
+    run_on(monkeypatch, hardware)
+    train(settings, folder)
+    on_gpu = predict(folder)
+    run_on(monkeypatch, FP32)
+    np.testing.assert_allclose(on_gpu, predict(folder), atol=0.03, equal_nan=False)
+
+
+@pytest.mark.parametrize(("device", "dtype"), REAL)
+def test_a_finetuned_member_on_a_real_gpu(finetuned, tmp_path, monkeypatch, device, dtype):
+    def strictly(method):
+        def run(*args):
+            torch.cuda.set_sync_debug_mode("error")
+            try:
+                return method(*args)
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+
+        return run
+
+    if device == "cuda":
+        monkeypatch.setattr(fitting.Steps, "gradients", strictly(fitting.Steps.gradients))
+        monkeypatch.setattr(optimizer.Optimizer, "step", strictly(optimizer.Optimizer.step))
+    real = Hardware(torch.device(device), dtype)
+    assert_agrees_with_the_cpu(finetuned, real, tmp_path / "member", monkeypatch)
+
+
+@pytest.mark.parametrize(("device", "dtype"), REAL)
+def test_a_frozen_member_on_a_real_gpu(tiny_model, tmp_path, monkeypatch, device, dtype):
+    settings = Frozen(kind="frozen", model=tiny_model, folds=2, epochs=2, int8=False)
+    real = Hardware(torch.device(device), dtype)
+    assert_agrees_with_the_cpu(settings, real, tmp_path / "member", monkeypatch)
 
 
 def test_ngrams_leave_the_gpu_alone(tmp_path):
