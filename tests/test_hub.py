@@ -1,5 +1,6 @@
 """Models that have been fetched need no network."""
 
+import shutil
 import sys
 
 import pytest
@@ -63,6 +64,9 @@ def test_fetched_models_are_trained_and_used_without_a_request(fresh, hub):
     # The second model has only a .bin file, and no converted copy is looked for.
     assert not [each for each in hub.requests if "discussions" in each or "commits" in each]
 
+    # `hf download` leaves no record of the files that a model lacks.
+    for record in list(hub.cache.glob("hub/*/.no_exist")):
+        shutil.rmtree(record)
     hub.requests.clear()
     output = fresh.run(sys.executable, "-c", WHOLE_RUN, **hub.environment)
     assert "1 post on a GPU" in output and "1 post on a CPU" in output

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import constants, try_to_load_from_cache
 from torch import nn
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
@@ -46,8 +46,9 @@ class Pretrained:
         load = partial(AutoModel.from_pretrained, self.name, dtype=dtype, use_kernels=False)
         with _loading(self.name), torch.random.fork_rng([]):
             torch.default_generator.manual_seed(0)  # for weights that the checkpoint lacks
-            try:
-                encoder = load(revision=self.revision, local_files_only=True)
+            local: dict[str, Any] = {"local_files_only": True}
+            try:  # the search for adapters takes its own options
+                encoder = load(revision=self.revision, adapter_kwargs=local, **local)
             except OSError:
                 encoder = load(revision=self.revision)
         encoder.config.use_cache = False
@@ -81,6 +82,7 @@ def _loading(name: str) -> Iterator[None]:
     logging.disable_progress_bar()
     # For a model with only a .bin file, a thread would ask the Hub for a second, converted copy.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # it makes a request even for a look in the cache
     try:
         yield
     except (OSError, ValueError) as error:
