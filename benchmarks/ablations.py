@@ -20,7 +20,8 @@ from tailfold.evaluation.bootstrap import by_task, interval, resampled
 from tailfold.evaluation.scores import predicted_in
 from tailfold.params import Params
 from tailfold.presets.use import as_yaml
-from tailfold.stages import run, store
+from tailfold.stages import run
+from tailfold.workspace import store
 
 ROOT = Path(__file__).resolve().parents[1]
 SEEDS = (42, 43, 44)

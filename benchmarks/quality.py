@@ -18,10 +18,10 @@ from tailfold.evaluation.f1 import macro_f1
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.pretrained import Pretrained
+from tailfold.members.finetune import Finetune
 from tailfold.members.finetune.calibration import with_int8
 from tailfold.members.finetune.fitting import fit_fold
 from tailfold.members.finetune.network import EMBEDDINGS, ROWS, Network
-from tailfold.members.settings import Finetune
 from tailfold.members.training_set import TrainingSet
 
 HELD_OUT = 5000

@@ -18,13 +18,14 @@ import torch
 from inputs import POLAR, random_model, read_posts
 from turns import HARDWARE, Clock, race
 
-from tailfold.members.encoder.batching import Tokens
-from tailfold.members.encoder.embedding import Embedder
+from tailfold.members.encoder.batching import Tokens, shuffled_batches
 from tailfold.members.encoder.int8 import measuring
 from tailfold.members.encoder.pretrained import Pretrained
+from tailfold.members.finetune import Finetune
 from tailfold.members.finetune.fitting import Steps
 from tailfold.members.finetune.network import RANGES, Network
-from tailfold.members.settings import Encoder, Finetune
+from tailfold.members.frozen import Encoder
+from tailfold.members.frozen.embedding import Embedder
 from tailfold.members.training_set import TrainingSet
 from tailfold.tasks import Task
 
@@ -87,7 +88,7 @@ def tailfold(model: str, posts: pd.DataFrame, laps: int, frozen: bool, clock: Cl
     tokens = Tokens.of(posts["text"].tolist(), pretrained.tokenizer(), settings.max_length)
     data = TrainingSet(posts, POLAR, 0, rows, POLAR.targets(posts), [-1])
     steps = Steps(Network(pretrained, settings, POLAR, HARDWARE), tokens, data, rows, settings)
-    batches = tokens.shuffled(rows, settings.batch_size, np.random.default_rng(0))
+    batches = shuffled_batches(tokens.lengths, rows, settings.batch_size, np.random.default_rng(0))
     batches = sampled(batches, tokens.lengths, laps)
     weight = 2 * len(posts) / sum(map(len, batches))
     for lap in range(2 * laps):

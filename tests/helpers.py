@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +6,12 @@ import pandas as pd
 
 from tailfold.augment.client import ask
 from tailfold.augment.settings import Llm
+from tailfold.data.guessing import Guesser
+from tailfold.members import kinds
+from tailfold.members.embeddings import EmbeddingStore
+from tailfold.members.protocol import Inputs
+from tailfold.members.sources import current_revision
+from tailfold.members.training_set import TrainingSet
 from tailfold.tasks import Tasks, TaskSettings
 
 ROOT = Path(__file__).parents[1]
@@ -79,3 +86,27 @@ def ask_for(url, folder, prompts, **settings):
     fields = {"model": "small", "temperature": 0.7, "max_tokens": 9}
     bodies = [fields | {"messages": [{"role": "user", "content": str(each)}]} for each in prompts]
     return list(ask([(body, 0) for body in bodies], llm_settings(url, **settings), folder).values())
+
+
+def inputs_for(posts=None):
+    return Inputs(Guesser.fit(toy_posts(9) if posts is None else posts))
+
+
+def training_set(settings, posts):
+    return TrainingSet.of(posts, TOY, 0, settings.folds, settings.holdout)
+
+
+def train_member(settings, posts, folder, tasks=TOY):
+    """Its out-of-fold probabilities."""
+    inputs = inputs_for(posts[posts["real"]])
+    if source := settings.source(Path()):
+        inputs = replace(inputs, revision=current_revision(source))
+    return settings.train(posts, tasks, 0, folder, inputs).scored.probabilities
+
+
+def scorer(folder, tasks=TOY, posts=None):
+    return kinds.load(folder, tasks, inputs_for(posts))
+
+
+def embed(settings, texts, cache, files=()):
+    return settings.embed(texts, None, EmbeddingStore(cache, settings.model_dump_json(), files))

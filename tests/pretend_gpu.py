@@ -1,7 +1,7 @@
 """A pretend GPU: tensors that report the `meta` device, and hold their data on the CPU.
 
     with pretend_gpu() as gpu:
-        kinds.train(...)
+        member.train(...)
     assert len(gpu.waiting_steps) <= models * epochs
 
 Within it `Hardware.best()` is this device. Mixing its tensors with the CPU's raises as CUDA does,

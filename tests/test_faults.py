@@ -30,7 +30,7 @@ def test_a_run_that_breaks_in_every_stage_ends_as_an_unbroken_one(repo, finished
         log += output
     log += repo.run("dvc", "repro")
 
-    assert "encoder: 1 of 2 fold models to train" in log
+    assert "encoder: 1 of 2 models to train" in log
     for leftover in repo.path.rglob("*.unfinished"):  # which neither DVC nor git looks at
         leftover.unlink()
     for pattern in ("build/**/*", "model/**/*", "metrics/**/*", "submissions/**/*", "dvc.lock"):
@@ -41,7 +41,7 @@ def test_a_run_that_breaks_in_every_stage_ends_as_an_unbroken_one(repo, finished
 def test_the_working_caches_can_be_seen_and_cleared_without_losing_a_result(repo):
     assert " 0.0 MB  .cache/embeddings" not in repo.run("tailfold", "cache")
     assert " 0.0 MB  .cache/embeddings" in repo.run("tailfold", "cache", "--clear", "embeddings")
-    assert repo.repro() == set()
+    assert repo.repro() == {"check"}
 
 
 def test_ctrl_c_reaches_a_stage_when_the_tests_are_a_background_job(tmp_path):

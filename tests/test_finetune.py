@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import MDEBERTA, TOY, of_family, toy_posts
+from helpers import MDEBERTA, TOY, of_family, scorer, toy_posts, train_member, training_set
 from pretend_gpu import APPLE, GPU
 from safetensors.torch import load_file
 from torch.nn import functional
@@ -12,25 +12,25 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import AutoModel
 
 from tailfold.errors import UserError
-from tailfold.members import kinds
-from tailfold.members.encoder.batching import Tokens
+from tailfold.members.encoder.batching import Tokens, shuffled_batches
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.inference import infer
 from tailfold.members.encoder.int8 import measuring, quantize
 from tailfold.members.encoder.outputs import TaskLoss
 from tailfold.members.encoder.precision import UNCHECKED
 from tailfold.members.encoder.pretrained import Pretrained
-from tailfold.members.finetune import calibration, fitting
+from tailfold.members.finetune import Finetune, calibration, fitting
 from tailfold.members.finetune.dropout import SlicedDropout
 from tailfold.members.finetune.network import Network
 from tailfold.members.finetune.optimizer import Optimizer
 from tailfold.members.finetune.rows import EmbeddingRows
-from tailfold.members.settings import Finetune, Trained
+from tailfold.members.manifest import Manifest
 from tailfold.members.training_set import TrainingSet
 
 CPU = Hardware(torch.device("cpu"), torch.float32)
 POSTS = toy_posts(120)
-DATA = TrainingSet.of(POSTS, TOY, Trained(folds=2), 0)
+DATA = TrainingSet.of(POSTS, TOY, 0, 2)
+UNPINNED = Manifest(settings={}, columns=[])
 ROWS = np.arange(len(POSTS))
 HALF = [
     ("cpu", torch.bfloat16),
@@ -57,7 +57,7 @@ def tokens(pretrained):
 
 
 def predict(folder):
-    return kinds.Scorer(folder, TOY)(POSTS).probabilities
+    return scorer(folder)(POSTS).probabilities
 
 
 @pytest.mark.parametrize("pooling", ["cls", "mean", "concat", "last"])
@@ -229,7 +229,7 @@ def test_losses_match_torchs_own_and_skip_unknown_labels(kind):
 def test_batches_hold_every_post_once_with_little_padding(pretrained, sample):
     tokens = Tokens.of(sample["text"].tolist(), pretrained.tokenizer(), 128)
     rows = np.arange(len(sample))
-    batches = tokens.shuffled(rows, 16, np.random.default_rng(0))
+    batches = shuffled_batches(tokens.lengths, rows, 16, np.random.default_rng(0))
     assert sorted(np.concatenate(batches)) == rows.tolist()
     assert max(map(len, batches)) == 16
     padded = sum(tokens.batch(batch, CPU.device)[0].numel() for batch in batches)
@@ -268,22 +268,22 @@ def test_stopping_posts_are_neither_trained_on_nor_held_out(settings):
 
 def test_only_trained_weights_are_stored_and_every_score_comes_from_them(settings, tmp_path):
     chosen = settings(top_layers=1, train_embeddings=True, predict_int8=False, folds=1, holdout=0.5)
-    oof = kinds.train(chosen, DATA := TrainingSet.of(POSTS, TOY, chosen, 0), tmp_path).probabilities
+    oof = train_member(chosen, POSTS, tmp_path)
     stored = load_file(tmp_path / "fold0.safetensors")
     own = {"head.weight", "head.bias", "embeddings", "embedding_rows", "held_out_probabilities"}
     assert {name.partition("layer.1.")[0] for name in stored} == {"encoder.encoder.", *own}
     assert stored["embeddings"].shape == (18, 32)  # six words, ten digits, [CLS] and [SEP]
     assert stored["encoder.encoder.layer.1.output.dense.weight"].dtype == torch.float16
-    rows = DATA.held_out(0)
-    np.testing.assert_equal(kinds.Scorer(tmp_path, TOY)(POSTS.iloc[rows]).probabilities, oof[rows])
+    rows = training_set(chosen, POSTS).held_out(0)
+    np.testing.assert_equal(scorer(tmp_path)(POSTS.iloc[rows]).probabilities, oof[rows])
 
 
 def test_a_model_per_task_learns_from_that_tasks_labels_alone(settings, tmp_path):
     chosen = settings(per_task=True, predict_int8=False)
-    before = kinds.train(chosen, DATA, tmp_path / "a").probabilities
+    before = chosen.fit(DATA, tmp_path / "a", UNPINNED, None).probabilities
     changed = DATA.take(ROWS)
     changed.targets[:, 3:] = changed.targets[::-1, 3:]
-    after = kinds.train(chosen, changed, tmp_path / "b").probabilities
+    after = chosen.fit(changed, tmp_path / "b", UNPINNED, None).probabilities
     assert len(list(tmp_path.glob("a/fold*"))) == 6
     np.testing.assert_equal(after[:, :3], before[:, :3])
     assert not np.allclose(after[:, 3:], before[:, 3:])
@@ -291,17 +291,17 @@ def test_a_model_per_task_learns_from_that_tasks_labels_alone(settings, tmp_path
 
 def test_a_changed_or_missing_base_model_is_named(settings, tiny_model, tmp_path):
     base = shutil.copytree(tiny_model, tmp_path / "base")
-    kinds.train(settings(model=str(base)), DATA, tmp_path / "member")
+    train_member(settings(model=str(base)), POSTS, tmp_path / "member")
     (base / "config.json").write_text(Path(tiny_model, "config.json").read_text() + " ")
     with pytest.raises(UserError, match="has changed since training"):
         predict(tmp_path / "member")
     with pytest.raises(UserError, match="cannot load the model"):
-        Pretrained.find(str(tmp_path / "absent"))
+        Pretrained.find(str(tmp_path / "absent")).tokenizer()
 
 
 def test_a_diverged_model_is_not_saved(settings, tmp_path):
     with pytest.raises(UserError, match="learning_rate"):
-        kinds.train(settings(learning_rate=1e30), DATA, tmp_path)
+        train_member(settings(learning_rate=1e30), POSTS, tmp_path)
     assert not list(tmp_path.glob("*.safetensors"))
 
 
@@ -309,7 +309,7 @@ def test_a_diverged_model_is_not_saved(settings, tmp_path):
 def test_running_out_of_memory_names_the_setting(settings, tmp_path, monkeypatch, device):
     monkeypatch.setattr(Network, "forward", lambda *_: torch.empty(2**55, device=device))
     with pytest.raises(UserError, match="out of memory; lower the member's batch_size"):
-        kinds.train(settings(), DATA, tmp_path)
+        train_member(settings(), POSTS, tmp_path)
     assert not list(tmp_path.glob("*.safetensors"))
 
 
@@ -323,6 +323,7 @@ def test_running_out_of_memory_names_the_setting(settings, tmp_path, monkeypatch
         ("modernbert", {}),
         ("albert", {}),
         ("llama", {}),
+        ("t5", {"d_ff": 64, "d_kv": 16}),
     ],
 )
 def test_other_families_learn(settings, pretrained, tmp_path, monkeypatch, family, more):
@@ -330,10 +331,10 @@ def test_other_families_learn(settings, pretrained, tmp_path, monkeypatch, famil
     model = of_family(family, pretrained, tmp_path / "model", **more)
     quick = {"epochs": 10, "patience": None, "learning_rate": 3e-3, "folds": 1, "holdout": 0.1}
     chosen = settings(model=model, pooling="concat", train_embeddings=True, **quick)
-    kinds.train(chosen, TrainingSet.of(POSTS, TOY, chosen, 0), tmp_path / "member")
+    train_member(chosen, POSTS, tmp_path / "member")
     together = predict(tmp_path / "member")
     assert ((together[:, 0] > 0.5) == POSTS["bad:bad"]).mean() > 0.9
-    alone = kinds.Scorer(tmp_path / "member", TOY)(POSTS[:1]).probabilities
+    alone = scorer(tmp_path / "member")(POSTS[:1]).probabilities
     np.testing.assert_allclose(alone, together[:1], atol=0.02)
 
 
@@ -354,20 +355,20 @@ def test_lora_teaches_an_llm_and_stores_only_its_adapters(settings, tmp_path):
         "batch_size": 8,
     }
     chosen = settings(model="HuggingFaceTB/SmolLM2-135M-Instruct", lora=4, pooling="mean", **quick)
-    data = TrainingSet.of(POSTS, TOY, chosen, 0)
-    oof, rows = kinds.train(chosen, data, tmp_path).probabilities, data.held_out(0)
+    data = training_set(chosen, POSTS)
+    oof, rows = train_member(chosen, POSTS, tmp_path), data.held_out(0)
     assert ((oof[rows, 0] > 0.5) == POSTS["bad:bad"][rows]).mean() > 0.85
     stored = load_file(tmp_path / "fold0.safetensors")
     assert all("lora_" in name for name in stored if name.startswith("encoder."))
     assert all(weight.any() for name, weight in stored.items() if "lora_B" in name)
-    np.testing.assert_equal(kinds.Scorer(tmp_path, TOY)(POSTS.iloc[rows]).probabilities, oof[rows])
+    np.testing.assert_equal(scorer(tmp_path)(POSTS.iloc[rows]).probabilities, oof[rows])
 
 
 @pytest.mark.parametrize(("device", "dtype"), HALF)
 def test_half_precision_learns_and_agrees_with_fp32(settings, tmp_path, monkeypatch, device, dtype):
     chosen = settings(epochs=12, patience=None, learning_rate=5e-3, train_embeddings=True)
     monkeypatch.setattr(Hardware, "best", lambda: Hardware(torch.device(device), dtype))
-    kinds.train(chosen, DATA, tmp_path)
+    train_member(chosen, POSTS, tmp_path)
     half = predict(tmp_path)
     monkeypatch.setattr(Hardware, "best", lambda: CPU)
     assert ((half[:, 0] > 0.5) == POSTS["bad:bad"]).mean() > 0.9
@@ -394,7 +395,7 @@ def test_int8_stays_close_to_fp32_and_keeps_posts_apart(pretrained, tokens, meas
 def test_int8_is_kept_only_where_it_changes_little(settings, tmp_path, monkeypatch):
     for tolerance, kept in [(0.02, True), (0, False)]:
         monkeypatch.setattr(calibration, "_TOLERANCE", tolerance)
-        kinds.train(settings(), DATA, tmp_path / str(kept))
+        train_member(settings(), POSTS, tmp_path / str(kept))
         assert (
             any("int8" in name for name in load_file(tmp_path / f"{kept}/fold0.safetensors"))
             == kept

@@ -9,7 +9,6 @@ from tailfold.data.folds import NO_FOLD, assign_folds
 from tailfold.data.imbalance import count_labels
 from tailfold.errors import UserError
 from tailfold.evaluation.heatmap import cell_text
-from tailfold.members.settings import Ngram
 from tailfold.members.training_set import TrainingSet
 
 
@@ -58,7 +57,7 @@ def test_the_imbalance_report_tells_unknown_from_zero():
 @pytest.mark.parametrize("share", [0.05, 0.2, 0.3, 0.4, 0.5])
 def test_a_holdout_is_the_share_that_was_asked_for(share):
     posts = toy_posts(400)
-    data = TrainingSet.of(posts, TOY, Ngram(kind="ngram", folds=1, holdout=share), 0)
+    data = TrainingSet.of(posts, TOY, 0, 1, share)
     assert len(data.held_out(0)) == pytest.approx(400 * share, abs=3)
     red = posts["colour:red"]
     assert red[data.held_out(0)].sum() == pytest.approx(red.sum() * share, abs=2)

@@ -8,21 +8,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import MDEBERTA, TOY, of_family, toy_posts
+from helpers import MDEBERTA, embed, of_family, scorer, toy_posts, train_member
 from pretend_gpu import APPLE, DEVICE, GPU, pretend_gpu
 from safetensors.torch import load_file, save_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tailfold.errors import UserError
-from tailfold.members import kinds
 from tailfold.members.encoder import hardware
 from tailfold.members.encoder.batching import to_device
-from tailfold.members.encoder.embedding import embed
 from tailfold.members.encoder.hardware import Hardware, out_of_memory
 from tailfold.members.encoder.pretrained import Pretrained
-from tailfold.members.finetune import fitting, member, optimizer
-from tailfold.members.settings import Encoder, Finetune, Frozen, Ngram
-from tailfold.members.training_set import TrainingSet
+from tailfold.members.finetune import Finetune, fitting, member, optimizer
+from tailfold.members.frozen import Encoder, Frozen
+from tailfold.members.ngram import Ngram
 from tailfold.members.workers import workers
 
 POSTS = toy_posts(48)
@@ -36,15 +34,11 @@ def finetune(model, **changes):
 
 
 def train(settings, folder):
-    embeddings = None
-    if settings.kind == "frozen":
-        embeddings = embed(settings, POSTS["text"].tolist(), folder.with_name("embeddings"))
-    data = TrainingSet.of(POSTS, TOY, settings, 0)
-    return kinds.train(settings, data, folder, embeddings).probabilities
+    return train_member(settings, POSTS, folder)
 
 
 def predict(folder):
-    return kinds.Scorer(folder, TOY)(POSTS).probabilities
+    return scorer(folder)(POSTS).probabilities
 
 
 def run_on(monkeypatch, chosen):
@@ -116,8 +110,9 @@ def test_a_finetuned_member_runs_on_a_gpu_without_waiting_for_it(finetuned, tmp_
     np.testing.assert_allclose(on_gpu, predict(tmp_path / "member"), atol=1e-5)
 
 
-def test_a_frozen_member_runs_on_a_gpu(tiny_model, tmp_path, monkeypatch):
-    settings = Frozen(kind="frozen", model=tiny_model, folds=2, epochs=2, int8=False)
+@pytest.mark.parametrize("tokens", [False, True])
+def test_a_frozen_member_runs_on_a_gpu(tiny_model, tmp_path, monkeypatch, tokens):
+    settings = Frozen(kind="frozen", model=tiny_model, folds=2, epochs=2, int8=False, tokens=tokens)
     with pretend_gpu(apple=True):
         train(settings, tmp_path / "member")
         on_gpu = predict(tmp_path / "member")
@@ -125,12 +120,15 @@ def test_a_frozen_member_runs_on_a_gpu(tiny_model, tmp_path, monkeypatch):
     np.testing.assert_allclose(on_gpu, predict(tmp_path / "member"), atol=1e-3)
 
 
-@pytest.mark.xfail(strict=True, reason="the heads copy each batch from the host")
-def test_a_frozen_members_steps_do_not_wait_for_the_gpu(tiny_model, tmp_path):
+@pytest.mark.parametrize("tokens", [False, True])
+def test_a_frozen_members_steps_do_not_wait_for_the_gpu(tiny_model, tmp_path, tokens):
     with pretend_gpu() as gpu:
-        train(Frozen(kind="frozen", model=tiny_model, folds=2, epochs=2), tmp_path / "member")
+        train(
+            Frozen(kind="frozen", model=tiny_model, folds=2, epochs=2, tokens=tokens),
+            tmp_path / "member",
+        )
     assert len(gpu.steps) >= 12
-    assert len(gpu.waiting_steps) <= 4, gpu.waiting_steps  # the first of each epoch
+    assert len(gpu.waiting_steps) <= 2 + 2 * tokens, gpu.waiting_steps  # each head's first
 
 
 REAL = [
@@ -213,7 +211,7 @@ def test_fold_models_share_their_frozen_weights(tiny_model, tmp_path, monkeypatc
     encoder = sum(each.nbytes for each in Pretrained.find(tiny_model).encoder().parameters())
     trained = 4 * sum(each.numel() for each in load_file(tmp_path / "fold0.safetensors").values())
     with pretend_gpu() as gpu:
-        score = kinds.Scorer(tmp_path, TOY)
+        score = scorer(tmp_path)
         score(POSTS[:1])
         loaded = gpu.uploaded
         score(POSTS[:1])
@@ -231,7 +229,7 @@ def test_trained_word_embeddings_are_not_shared_between_folds(
     oof = train(finetune(tiny_model, **changes), tmp_path)  # each from a network of its own
     rows = np.isfinite(oof[:, 0])
     with pretend_gpu() as gpu:
-        score = kinds.Scorer(tmp_path, TOY)
+        score = scorer(tmp_path)
         np.testing.assert_allclose(score(POSTS).probabilities[rows], oof[rows], atol=1e-5)
         loaded = gpu.uploaded
         score(POSTS[:1])
@@ -247,8 +245,15 @@ def with_weight(tiny_model, folder, value):
     return folder
 
 
-def test_a_model_that_overflows_fp16_trains_and_predicts_in_fp32(tiny_model, tmp_path, monkeypatch):
-    settings = finetune(with_weight(tiny_model, tmp_path / "model", 1e5))
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_model_that_overflows_fp16_trains_and_predicts_in_fp32(
+    tiny_model, tmp_path, monkeypatch, frozen
+):
+    settings = finetune(model := with_weight(tiny_model, tmp_path / "model", 1e5))
+    if frozen:
+        settings = Frozen(
+            kind="frozen", model=str(model), folds=2, epochs=1, int8=False, tokens=True
+        )
     run_on(monkeypatch, FP32)
     expected = train(settings, tmp_path / "fp32"), predict(tmp_path / "fp32")
     run_on(monkeypatch, FP16)

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from helpers import TOY, toy_posts
 
+from tailfold.ensemble.leaks import sign_of_leak
 from tailfold.errors import UserError
-from tailfold.members.imported.leaks import sign_of_leak
-from tailfold.members.imported.reading import read_probabilities
+from tailfold.members.imported.reading import ProbabilityFile
 
 SPLITS = {"train": toy_posts(4), "dev": toy_posts(2), "test": toy_posts(3)}
 GOOD = pd.DataFrame(
@@ -22,7 +22,8 @@ GOOD = pd.DataFrame(
 def read(table, folder, name="member.csv", **options):
     path = folder / name
     table.to_parquet(path) if name.endswith("parquet") else table.to_csv(path, **options)
-    return read_probabilities(path, SPLITS, TOY)
+    file = ProbabilityFile(path, TOY)
+    return {split: file.of(posts, split).scored for split, posts in SPLITS.items()}
 
 
 @pytest.mark.parametrize(

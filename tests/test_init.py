@@ -199,7 +199,7 @@ def test_a_new_repo_takes_next_weeks_rows_and_follows_an_upgrade(tmp_path):
     assert set(conflicts["id"]) == {"again", POSTS["id"][0]}
     assert repo.repro(**site) == {"check"}
 
-    Repo(installed).append("members/ngram/member.py", "# a new release\n")
+    Repo(installed).append("members/ngram/linear.py", "_WORD_WEIGHT = 1  # a new release\n")
     Repo(installed).append("project/template/pipeline.yaml", "# with other stages\n")
     output = repo.run("dvc", "repro", succeeds=False, **site)
     assert ran(output) == {"check"} and "run `tailfold upgrade`" in output

@@ -1,57 +1,53 @@
 """What every kind of member promises."""
 
 import json
-from pathlib import Path
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TOY, toy_posts
+from helpers import TOY, inputs_for, scorer, toy_posts, train_member, training_set
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
 from tailfold.data.ngrams import count_ngrams
 from tailfold.errors import UserError
-from tailfold.members import kinds
-from tailfold.members.encoder.embedding import embed
-from tailfold.members.ngram import linear, words
+from tailfold.members.finetune import Finetune
+from tailfold.members.frozen import Frozen
+from tailfold.members.manifest import Manifest
+from tailfold.members.ngram import Ngram, linear, words
 from tailfold.members.ngram.features import fit_vocabulary, tfidf
-from tailfold.members.settings import Finetune, Frozen, Ngram
-from tailfold.members.stored import Manifest
-from tailfold.members.training_set import TrainingSet
 
 POSTS, NEW = toy_posts(240), toy_posts(60, seed=1)
 
 
-@pytest.fixture(scope="module", params=["ngram", "finetune", "frozen"])
+@pytest.fixture(scope="module", params=["ngram", "finetune", "frozen", "tokens"])
 def settings(request, tiny_model):
     if request.param == "ngram":
         return Ngram(kind="ngram", folds=2)
-    if request.param == "frozen":
-        return Frozen(kind="frozen", model=tiny_model, folds=2, epochs=60, dropout=0.1)
+    if request.param != "finetune":
+        tokens = request.param == "tokens"
+        return Frozen(
+            kind="frozen",
+            model=tiny_model,
+            folds=2,
+            epochs=60,
+            dropout=0.1,
+            tokens=tokens,
+            token_epochs=20,
+        )
     quick = {"folds": 2, "epochs": 20, "patience": None, "learning_rate": 5e-3}
     return Finetune(kind="finetune", model=tiny_model, train_embeddings=True, **quick)
 
 
-def embeddings_for(settings, posts):
-    if settings.kind == "frozen":
-        return embed(settings, posts["text"].tolist(), Path(settings.model, "embeddings"))
-
-
-def train(settings, posts, folder):
-    data = TrainingSet.of(posts, TOY, settings, 0)
-    return kinds.train(settings, data, folder, embeddings_for(settings, posts)).probabilities
-
-
 def predict(folder, posts):
-    embeddings = embeddings_for(Manifest.read(folder).settings, posts)
-    return kinds.Scorer(folder, TOY, embeddings)(posts).probabilities
+    return scorer(folder)(posts).probabilities
 
 
 @pytest.fixture(scope="module")
 def trained(settings, tmp_path_factory):
     folder = tmp_path_factory.mktemp("member")
-    return folder, train(settings, POSTS, folder)
+    return folder, train_member(settings, POSTS, folder)
 
 
 def test_it_learns_every_kind_of_task(trained):
@@ -76,7 +72,7 @@ def test_it_scores_an_unseen_language_an_empty_text_and_an_empty_split(trained):
 
 
 def test_it_stores_the_same_bytes_each_time_and_no_pickle(settings, trained, tmp_path):
-    train(settings, POSTS, tmp_path)
+    train_member(settings, POSTS, tmp_path)
     assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
     for path in tmp_path.iterdir():
         assert path.read_bytes() == (trained[0] / path.name).read_bytes()
@@ -84,12 +80,12 @@ def test_it_stores_the_same_bytes_each_time_and_no_pickle(settings, trained, tmp
 
 def test_a_held_out_posts_labels_never_reach_its_own_prediction(settings, tmp_path):
     settings = settings.model_copy(update={"epochs": 3, "patience": 1})
-    data = TrainingSet.of(POSTS, TOY, settings, 0)
-    embeddings = embeddings_for(settings, POSTS)
-    before = kinds.train(settings, data, tmp_path / "a", embeddings).probabilities
+    data = training_set(settings, POSTS)
+    manifest, inputs = Manifest(settings={}, columns=[], languages=["eng"]), inputs_for()
+    before = settings.fit(data, tmp_path / "a", manifest, inputs).probabilities
     held_out = data.fold == 0
     data.targets[held_out] = data.targets[held_out][::-1]
-    after = kinds.train(settings, data, tmp_path / "b", embeddings).probabilities
+    after = settings.fit(data, tmp_path / "b", manifest, inputs).probabilities
     np.testing.assert_equal(after[held_out], before[held_out])
     assert not np.allclose(after[~held_out], before[~held_out])
 
@@ -97,28 +93,36 @@ def test_a_held_out_posts_labels_never_reach_its_own_prediction(settings, tmp_pa
 def test_a_holdout_of_one_language_scores_nothing_else(settings, tmp_path):
     changes = {"epochs": 1, "holdout": 0.25, "languages": ["English"]}
     posts = POSTS.assign(language=["eng", "tur"] * 120)
-    oof = train(settings.model_copy(update=changes), posts, tmp_path)
+    oof = train_member(settings.model_copy(update=changes), posts, tmp_path)
     assert posts["language"][np.isfinite(oof).all(axis=1)].tolist() == ["eng"] * 30
     said = predict(tmp_path, NEW[:2].assign(language=["tr", "en"]))
     assert np.isnan(said[0]).all() and np.isfinite(said[1]).all()
 
 
 def test_an_interrupted_member_goes_on_to_the_same_result(settings, tmp_path):
-    settings = settings.model_copy(update={"epochs": 1})
+    settings = settings.model_copy(update={"epochs": 1, "token_epochs": 1})
     posts = POSTS.assign(language=["eng", "tur"] * 120)
-    whole = train(settings, posts, tmp_path)
-    kept, lost = sorted(set(tmp_path.glob("*.safetensors")) - {tmp_path / "scaling.safetensors"})
+    whole = train_member(settings, posts, tmp_path)
+    kept, *_, lost = sorted(tmp_path.glob("[fw]*.safetensors"))
     written, content = kept.stat().st_mtime_ns, lost.read_bytes()
     lost.unlink()
-    np.testing.assert_equal(train(settings, posts, tmp_path), whole)
+    np.testing.assert_equal(train_member(settings, posts, tmp_path), whole)
     assert (kept.stat().st_mtime_ns, lost.read_bytes()) == (written, content)
 
 
 def test_a_newer_format_is_refused(trained, tmp_path):
     manifest = json.loads((trained[0] / "member.json").read_text())
-    (tmp_path / "member.json").write_text(json.dumps(manifest | {"format": 3}))
+    (tmp_path / "member.json").write_text(json.dumps(manifest | {"format": 99}))
     with pytest.raises(UserError, match="newer tailfold"):
         predict(tmp_path, NEW)
+
+
+@pytest.mark.parametrize("pattern", ["member.json", "*.safetensors"])
+def test_a_truncated_file_is_named(trained, tmp_path, pattern):
+    for path in shutil.copytree(trained[0], tmp_path / "member").glob(pattern):
+        path.write_bytes(path.read_bytes()[:40])
+    with pytest.raises(UserError, match=r"member.* is damaged"):
+        predict(tmp_path / "member", NEW)
 
 
 def test_specialists_learn_from_gate_positive_posts_only():
@@ -164,7 +168,7 @@ def test_one_telling_word_is_not_drowned_in_a_long_post(monkeypatch):
     bad = np.arange(len(POSTS)) % 4 == 0
     texts = [" ".join([*rng.choice(mild, 5), "zorx" * int(each)]) for each in bad]
     settings, long = Ngram(kind="ngram", folds=2), " ".join(mild[:100])
-    data = TrainingSet.of(POSTS.assign(text=texts, **{"bad:bad": bad * 1.0}), TOY, settings, 0)
+    data = training_set(settings, POSTS.assign(text=texts, **{"bad:bad": bad * 1.0}))
 
     def chances():
         model = linear.fit_language(data, settings)
@@ -179,7 +183,7 @@ def test_one_telling_word_is_not_drowned_in_a_long_post(monkeypatch):
 def test_ngrams_cope_with_a_tiny_language_and_with_labels_that_it_lacks(tmp_path):
     lone = toy_posts(1, language="ita").assign(group="lone", **{"colour:red": np.nan})
     posts = pd.concat([POSTS.assign(**{"colour:blue": 0}), lone], ignore_index=True)
-    train(Ngram(kind="ngram", folds=3), posts, tmp_path)
+    train_member(Ngram(kind="ngram", folds=3), posts, tmp_path)
     english, italian = predict(tmp_path, NEW[:2].assign(language=["eng", "ita"]))
     assert english[2] < 0.05
     assert np.isfinite(italian[0]) and np.isnan(italian[1])
@@ -187,14 +191,20 @@ def test_ngrams_cope_with_a_tiny_language_and_with_labels_that_it_lacks(tmp_path
 
 def test_a_few_pseudo_labelled_posts_do_not_take_over_a_new_language(tmp_path):
     extra = toy_posts(2, seed=2, language="und").assign(real=False, group=["x", "y"])
-    train(Ngram(kind="ngram", folds=2), pd.concat([POSTS, extra], ignore_index=True), tmp_path)
+    train_member(
+        Ngram(kind="ngram", folds=2), pd.concat([POSTS, extra], ignore_index=True), tmp_path
+    )
     np.testing.assert_equal(predict(tmp_path, NEW.assign(language="und")), predict(tmp_path, NEW))
 
 
-def test_ngrams_give_a_post_without_a_language_to_the_model_that_knows_it(
-    sample, polar_tasks, tmp_path
+def test_a_post_in_another_language_goes_to_the_nearest_that_the_member_has(
+    settings, sample, polar_tasks, tmp_path
 ):
-    settings = Ngram(kind="ngram", folds=2)
-    kinds.train(settings, TrainingSet.of(sample, polar_tasks, settings, 0), tmp_path)
-    score, posts = kinds.Scorer(tmp_path, polar_tasks), sample[::10]
-    np.testing.assert_equal(score(posts.assign(language="und"))[0], score(posts)[0])
+    settings = settings.model_copy(update={"epochs": 1, "languages": ["en", "ar", "de", "fa"]})
+    train_member(settings, sample, tmp_path, polar_tasks)
+    score, posts = (
+        scorer(tmp_path, polar_tasks, sample),
+        sample.query("language in ['eng', 'arb']")[::9],
+    )
+    others = posts.replace({"language": {"eng": "fa", "arb": "de"}})  # the text decides
+    np.testing.assert_equal(score(others).probabilities, score(posts).probabilities)

@@ -13,7 +13,7 @@ from repos import ran, training
 @pytest.mark.pipeline
 class TestPipeline:
     def test_a_second_run_does_nothing_even_on_other_devices(self, repo):
-        assert repo.repro(TAILFOLD_WORKERS="2", CUDA_VISIBLE_DEVICES="0,1") == set()
+        assert repo.repro(TAILFOLD_WORKERS="2", CUDA_VISIBLE_DEVICES="0,1") == {"check"}
         assert "report.html" not in repo.run("git", "ls-files")  # it quotes posts
         assert list(repo.scores) == ["oof", "dev", "test"]
         assert repo.scores["oof"]["polarization"]["macro_f1"] > 0.6  # chance is 0.5
@@ -48,7 +48,7 @@ class TestPipeline:
     def test_test_labels_change_no_prediction(self, repo):
         before, scores = repo.bytes_of("build/round*/**/*"), repo.scores
         repo.edit_table("test/eng.csv", lambda t: t.assign(polarization=1 - t["polarization"]))
-        assert repo.repro() == {"preprocess", "evaluate", "report"}
+        assert repo.repro() == {"check", "preprocess", "evaluate", "report"}
         assert repo.bytes_of("build/round*/**/*") == before
         assert repo.scores["test"] != scores["test"]
         assert repo.scores["dev"] == scores["dev"]

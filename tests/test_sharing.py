@@ -39,7 +39,7 @@ def test_a_teammate_pays_for_no_reply_and_no_embedding_again(repo, llm):
     repo.run("dvc", "remote", "add", "--default", "team", repo.path.parent / "remote")
     repo.repro()
     paid, teammate = len(llm.requests), clone(repo)
-    assert paid and teammate.repro() == set()
+    assert paid and teammate.repro() == {"check"}
 
     teammate.set("ensemble.thresholds.polarization", 0.9)
     assert not training(teammate.repro("evaluate"))
@@ -58,7 +58,7 @@ def test_a_teammate_reuses_a_run_and_an_experiment_from_s3(repo, s3):
     options = {"endpointurl": s3, "access_key_id": "test", "secret_access_key": "test"}
     repo.append(".dvc/config", "".join(f"    {key} = {value}\n" for key, value in options.items()))
     teammate = clone(repo)
-    assert teammate.repro() == set()
+    assert teammate.repro() == {"check"}
 
     change = ["-S", "members.ngram.folds=3"]
     assert "train@ngram" in ran(repo.run("dvc", "exp", "run", "--name", "three", *change))

@@ -14,15 +14,14 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from helpers import TOY, toy_posts
+from helpers import embed, toy_posts, train_member
 from repos import BIN
 
 from tailfold.errors import UserError
 from tailfold.members import kinds
-from tailfold.members.encoder.embedding import embed
 from tailfold.members.encoder.pretrained import Pretrained
-from tailfold.members.settings import Encoder, Finetune
-from tailfold.members.training_set import TrainingSet
+from tailfold.members.finetune import Finetune
+from tailfold.members.frozen import Encoder
 from tailfold.members.workers import workers
 
 POSTS = toy_posts(60)
@@ -35,7 +34,7 @@ TWO_GPUS = [
 
 def train(model, folder, **changes):
     settings = Finetune(kind="finetune", model=model, folds=2, epochs=1, **changes)
-    return kinds.train(settings, TrainingSet.of(POSTS, TOY, settings, 0), folder).probabilities
+    return train_member(settings, POSTS, folder)
 
 
 @pytest.mark.parametrize("count", ["2", pytest.param("", marks=TWO_GPUS)])

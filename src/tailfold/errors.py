@@ -3,10 +3,16 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class UserError(Exception):
     """A mistake in a file or setting. The message names the place and the fix."""
+
+
+def damaged(path: Path, cause: object, advice: str = "") -> UserError:
+    advice = advice or "copy it again or, in a repo, run `dvc checkout --force`"
+    return UserError(f"{path} is damaged; {advice} ({str(cause).partition(chr(10))[0]})")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from tailfold.augment.settings import Augment
 from tailfold.data.settings import Cleaning, Data
 from tailfold.ensemble.settings import Ensemble, PseudoLabel
 from tailfold.evaluation.settings import Submission, SubmissionFiles
-from tailfold.members.settings import Members, Trained
+from tailfold.members.kinds import Members
 from tailfold.params import Params, Seed, Settings
 from tailfold.tasks import Tasks, TasksSettings
 
@@ -63,7 +63,7 @@ class Schema(Settings):
     @model_validator(mode="after")
     def _holdouts_are_voted(self) -> Self:
         for name, member in self.members.items():
-            if isinstance(member, Trained) and member.holdout and self.ensemble.combine != "vote":
+            if not member.role.stackable and self.ensemble.combine != "vote":
                 raise ValueError(
                     f"members.{name}.holdout leaves the stacker without out-of-fold scores; "
                     "set ensemble.combine to vote"

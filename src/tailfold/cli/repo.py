@@ -41,24 +41,30 @@ def fetch_polar(
 
 
 @fetch.command("models")
-def fetch_models() -> None:
+def fetch_models(
+    update: Annotated[
+        bool, Option("--update", help="Move to each model's newest commit, which retrains it.")
+    ] = False,
+) -> None:
     """Download every model that params.yaml names, for machines without a network."""
-    from tailfold.members.settings import Finetune, Frozen
+    from tailfold.members.sources import Lock
     from tailfold.params import Params
     from tailfold.schema import validate
+    from tailfold.workspace import store
 
     require_repo()
-    members = validate(Params(PARAMS)).members.values()
-    models = sorted({member.model for member in members if isinstance(member, Finetune | Frozen)})
-    if not models:
+    members, lock = validate(Params(PARAMS)).members.values(), Lock(store.MODELS_LOCK)
+    sources = [member.source(store.IMPORTED) for member in members if member.role.portable]
+    if not any(sources):
         print(f"{PARAMS} names no pretrained model")
-    for model in models:
+    for source in dict.fromkeys(filter(None, sources)):
         from tailfold.members.encoder.pretrained import Pretrained
 
-        pretrained = Pretrained.find(model)
+        pretrained = Pretrained.find(source.name, lock.resolve(source, update) or source.revision)
         pretrained.tokenizer()
         pretrained.encoder()
-        print(f"{model} at {pretrained.revision}")
+        lock.write()
+        print(f"{source.name} at {pretrained.revision}")
 
 
 @app.command()

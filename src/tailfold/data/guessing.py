@@ -1,4 +1,4 @@
-"""Which of train's languages a post is in, for posts that do not say.
+"""Which of train's languages a post is in, for posts that do not say or name another.
 
 Cleaning, the members, the stacker and the thresholds all differ by language, and must agree on it.
 """
@@ -25,7 +25,7 @@ class Guesser:
     """Naive Bayes over character n-grams, on text that has not been cleaned."""
 
     languages: list[str]
-    log_chances: np.ndarray  # buckets x languages
+    log_probabilities: np.ndarray  # (buckets, languages)
 
     @classmethod
     def fit(cls, train: pd.DataFrame) -> Self:
@@ -37,7 +37,7 @@ class Guesser:
         return cls(list(counts), np.log(seen / seen.sum(axis=0)).astype(np.float32))
 
     def serialised(self) -> bytes:
-        return save(dict(zip(self.languages, self.log_chances.T.copy(), strict=True)))
+        return save(dict(zip(self.languages, self.log_probabilities.T.copy(), strict=True)))
 
     @classmethod
     def read(cls, content: bytes) -> Self:
@@ -47,16 +47,20 @@ class Guesser:
     def filled(self, posts: pd.DataFrame) -> pd.Series:
         """A language that train lacks stays, unless train's own `und` posts may be in it."""
         languages = posts["language"].copy()
-        unsaid = (languages == UNDETERMINED) | (UNDETERMINED in self.languages)
-        if (rows := unsaid & ~languages.isin(self.languages)).any():
-            languages[rows] = self._guess(posts["text"][rows].tolist())
+        unnamed = (languages == UNDETERMINED) | (UNDETERMINED in self.languages)
+        languages[unnamed] = self.nearest(posts[unnamed], self.languages)
         return languages
 
-    def _guess(self, texts: list[str]) -> np.ndarray:
-        if len(self.languages) == 1:
-            return np.repeat(self.languages, len(texts))
-        best = [(_ngrams(texts[part]) @ self.log_chances).argmax(1) for part in chunks(texts)]
-        return np.asarray(np.array(self.languages)[np.concatenate(best)])
+    def nearest(self, posts: pd.DataFrame, among: list[str]) -> pd.Series:
+        """Each post's own language if it is `among` these, and else the likeliest of them."""
+        languages = posts["language"].copy()
+        places = [place for place, name in enumerate(self.languages) if name in among]
+        if places and (lacking := ~languages.isin(among)).any():
+            texts, best = posts["text"][lacking].tolist(), np.zeros(lacking.sum(), int)
+            for part in chunks(texts) if len(places) > 1 else []:
+                best[part] = (_ngrams(texts[part]) @ self.log_probabilities)[:, places].argmax(1)
+            languages[lacking] = np.array(self.languages)[places][best]
+        return languages
 
 
 def _ngrams(texts: list[str]) -> sparse.csr_array:

@@ -6,7 +6,9 @@ from pydantic import AfterValidator, Field
 
 from tailfold.params import Settings
 
-GIVEN_GROUP = "given_group"  # `data.group` in a table of posts; empty where a post has none
+# Columns of a table of posts.
+GIVEN_GROUP = "given_group"  # from `data.group`; empty where a post has none
+GIVEN_LANGUAGE = "given_language"  # before any was guessed
 
 Header = Annotated[str, Field(min_length=1)]
 

@@ -14,7 +14,7 @@ from tailfold.errors import UserError
 from tailfold.experiments.revisions import Revision
 from tailfold.experiments.studies import STUDIES, augments
 from tailfold.schema import Schema
-from tailfold.stages import store
+from tailfold.workspace import store
 
 FOLDER = Path("ablations")
 

@@ -13,8 +13,8 @@ from dvc.exceptions import DvcException
 
 from tailfold.errors import UserError
 from tailfold.params import Params
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 WORKSPACE = "workspace"
 

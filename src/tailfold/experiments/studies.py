@@ -30,7 +30,7 @@ def polafusion(params: Schema) -> Variants:
 
 def redasers(params: Schema) -> Variants:
     """Its Table 1: pooling x augmentation x ensemble."""
-    names = [name for name, member in params.members.items() if member.kind == "finetune"]
+    names = [name for name, member in params.members.items() if hasattr(member, "pooling")]
     if not names:
         raise UserError("pooling needs a finetune member; `tailfold use redasers` has two")
     poolings = {
@@ -73,7 +73,7 @@ def _baseline(params: Schema) -> list[str]:
 
 
 def _trained(params: Schema) -> list[str]:
-    if names := [name for name, member in params.members.items() if member.kind != "imported"]:
+    if names := [name for name, member in params.members.items() if member.role.portable]:
         return names
     raise UserError("every member is imported, so there is nothing to train another way")
 

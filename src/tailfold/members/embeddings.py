@@ -9,15 +9,26 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tailfold.errors import damaged
 from tailfold.files import atomic
 
 _ROWS_AT_ONCE = 4096
+_FIELDS = {"key": pa.uint64(), "cut_short": pa.bool_(), "vector": pa.list_(pa.float16())}
 
 
 class Rows(NamedTuple):
     keys: np.ndarray
     cut_short: np.ndarray
-    vectors: np.ndarray  # fp16
+    vectors: np.ndarray  # (posts, width) in fp16
+    states: Sequence[np.ndarray] = ()  # for each post, (tokens, bytes), if they are kept
+
+
+class EmbeddingStore(NamedTuple):
+    """Where the pipeline keeps one encoder's embeddings."""
+
+    cache: Path
+    identity: str  # a digest of the encoder's settings, revision and code
+    files: Sequence[Path] = ()  # outputs of `embed`, which may be a teammate's
 
 
 def keys_of(texts: Iterable[str]) -> np.ndarray:
@@ -25,30 +36,37 @@ def keys_of(texts: Iterable[str]) -> np.ndarray:
     return np.frombuffer(digests, "<u8")
 
 
-def write_rows(path: Path, parts: Iterable[Rows], about: dict[str, str]) -> None:
-    fields = {"key": pa.uint64(), "cut_short": pa.bool_(), "vector": pa.list_(pa.float16())}
+def write_rows(
+    path: Path, parts: Iterable[Rows], about: dict[str, str], states: bool = False
+) -> None:
+    fields = _FIELDS | (
+        {"tokens": pa.int32(), "states": pa.large_list(pa.uint8())} if states else {}
+    )
     schema = pa.schema(fields, about)
     with atomic(path) as unfinished, pa.ipc.new_file(unfinished, schema) as file:
-        for keys, cut_short, vectors in parts:
-            starts = np.arange(len(keys) + 1) * vectors.shape[1]
-            lists = pa.ListArray.from_arrays(starts, vectors.ravel())
-            file.write_batch(pa.record_batch([keys, cut_short, lists], schema))
+        for rows in parts:
+            starts = np.arange(len(rows.keys) + 1) * rows.vectors.shape[1]
+            columns = [
+                rows.keys,
+                rows.cut_short,
+                pa.ListArray.from_arrays(starts, rows.vectors.ravel()),
+            ]
+            if states:
+                starts = np.cumsum([0, *(each.size for each in rows.states)])
+                values = pa.LargeListArray.from_arrays(starts, np.concatenate(rows.states).ravel())
+                columns += [np.array(list(map(len, rows.states)), np.int32), values]
+            file.write_batch(pa.record_batch(columns, schema))
 
 
 class Embeddings:
     def __init__(self, paths: Sequence[Path] = (), about: dict[str, str] | None = None) -> None:
         """With `about`, files that another encoder made are passed over."""
-        tables = [pa.ipc.open_file(pa.memory_map(str(path))).read_all() for path in paths]
-        self._about = about or (_about(tables[0]) if tables else {})
-        self.revision = self._about.get("revision")  # the pretrained model's commit or checksum
+        tables = [_mapped(path) for path in paths]
+        self.about = about or (_about(tables[0]) if tables else {})
         self._parts = [
-            Rows(
-                batch["key"].to_numpy(),
-                batch["cut_short"].to_numpy(zero_copy_only=False),
-                batch["vector"].values.to_numpy().reshape(len(batch), -1),
-            )
+            _rows(batch)
             for table in tables
-            if _about(table) == self._about
+            if _about(table) == self.about
             for batch in table.to_batches()
         ]
         self._starts = np.cumsum([0, *(len(part.keys) for part in self._parts)])
@@ -60,25 +78,54 @@ class Embeddings:
         return np.asarray(self._index.get_indexer(keys) >= 0)
 
     def take(self, keys: np.ndarray) -> Rows:
-        """Only these rows are read from disk."""
+        """Only these vectors are read from disk. States stay there until they are used."""
         if not self.has(keys).all():
             raise KeyError("a post has no embedding")
         places = self._first[self._index.get_indexer(keys)]
         part_of = np.searchsorted(self._starts, places, side="right") - 1
-        width = self._parts[0].vectors.shape[1]
-        rows = Rows(keys, np.empty(len(keys), bool), np.empty((len(keys), width), np.float16))
+        within, width = places - self._starts[part_of], self._parts[0].vectors.shape[1]
+        cut_short, vectors = np.empty(len(keys), bool), np.empty((len(keys), width), np.float16)
         for number in np.unique(part_of):
-            own, part = part_of == number, self._parts[number]
-            within = places[own] - self._starts[number]
-            rows.cut_short[own], rows.vectors[own] = part.cut_short[within], part.vectors[within]
-        return rows
+            rows, part = part_of == number, self._parts[number]
+            cut_short[rows], vectors[rows] = (
+                part.cut_short[within[rows]],
+                part.vectors[within[rows]],
+            )
+        pairs = zip(part_of.tolist(), within.tolist(), strict=True)
+        states = [self._parts[part].states[row] for part, row in pairs if self._parts[part].states]
+        return Rows(keys, cut_short, vectors, states)
 
     def of(self, texts: list[str]) -> Rows:
         return self.take(keys_of(texts))
 
-    def copy(self, keys: np.ndarray, path: Path) -> None:
-        starts = range(0, len(keys), _ROWS_AT_ONCE)
-        write_rows(path, (self.take(keys[at : at + _ROWS_AT_ONCE]) for at in starts), self._about)
+    def share(self, keys: np.ndarray, path: Path, vectors: bool) -> None:
+        """Write these posts to a file for DVC. Without `vectors`, it only lists them."""
+        parts = [keys[at : at + _ROWS_AT_ONCE] for at in range(0, len(keys), _ROWS_AT_ONCE)]
+        listed = (
+            Rows(part, np.zeros(len(part), bool), np.empty((len(part), 0), "f2")) for part in parts
+        )
+        write_rows(path, map(self.take, parts) if vectors else listed, self.about)
+
+
+def _mapped(path: Path) -> pa.Table:
+    try:
+        return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+    except pa.ArrowInvalid as error:
+        raise damaged(path, error, "delete it, and run `dvc repro` again") from None
+
+
+def _rows(batch: pa.RecordBatch) -> Rows:
+    states = []
+    if "states" in batch.schema.names:
+        ends = batch["tokens"].to_numpy().cumsum()
+        states = np.split(batch["states"].values.to_numpy().reshape(ends[-1], -1), ends[:-1])
+    vectors = batch["vector"].values.to_numpy()
+    return Rows(
+        batch["key"].to_numpy(),
+        batch["cut_short"].to_numpy(zero_copy_only=False),
+        vectors.reshape(len(batch), len(vectors) // len(batch)),
+        states,
+    )
 
 
 def _about(table: pa.Table) -> dict[str, str]:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from tailfold.data.folds import assign_folds
-from tailfold.members.settings import Trained
 from tailfold.tasks import Task, Tasks
 
 
@@ -21,13 +20,15 @@ class TrainingSet:
     unseen: list[int]  # the fold that each model holds out
 
     @classmethod
-    def of(cls, posts: pd.DataFrame, tasks: Tasks, settings: Trained, seed: int) -> Self:
+    def of(
+        cls, posts: pd.DataFrame, tasks: Tasks, seed: int, folds: int, holdout: float | None = None
+    ) -> Self:
         """With a holdout, the models share one split and differ in their seeds alone."""
-        if share := settings.holdout:
-            fold_of = assign_folds(posts, tasks, 2, seed, [share, 1 - share])
+        if holdout:
+            fold_of = assign_folds(posts, tasks, 2, seed, [holdout, 1 - holdout])
         else:
-            fold_of = assign_folds(posts, tasks, settings.folds, seed)
-        unseen = [0] * settings.folds if share else list(range(settings.folds))
+            fold_of = assign_folds(posts, tasks, folds, seed)
+        unseen = [0] * folds if holdout else list(range(folds))
         return cls(posts, tasks, seed, fold_of, tasks.targets(posts), unseen)
 
     def take(self, rows: np.ndarray) -> Self:

@@ -1,8 +1,7 @@
 """From texts to labels, with the same cleaning, members and decision as in the pipeline."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +15,9 @@ from tailfold.data.formats.table import MAX_CELL
 from tailfold.data.guessing import Guesser
 from tailfold.data.languages import UNDETERMINED, respelled
 from tailfold.ensemble.voting import Votes
-from tailfold.errors import UserError
-from tailfold.members.kinds import Scorer
+from tailfold.errors import UserError, damaged
+from tailfold.members import kinds
+from tailfold.members.protocol import Inputs
 from tailfold.model.card import GUESSER, Card
 from tailfold.tasks import Tasks
 
@@ -41,14 +41,15 @@ class Model:
             raise UserError(f"{folder} cannot score new text, since all its members were imported")
         self.tasks, self._decision = Tasks(self.card.tasks), self.card.decision
         self.labels: list[str] = self.tasks.names
-        self._members = {}
-        with _whole(folder / GUESSER):
+        try:
             self._guesser = Guesser.read((folder / GUESSER).read_bytes())
-        for voter in self._decision.voters:
-            own = folder / "members" / voter.name
-            pretrained = own / "pretrained" if (own / "pretrained").is_dir() else None
-            with _whole(own):
-                self._members[voter.name] = Scorer(own, self.tasks, pretrained=pretrained)
+        except SafetensorError as error:
+            raise damaged(folder / GUESSER, error) from None
+        inputs = Inputs(self._guesser)
+        self._members = {
+            voter.name: kinds.load(folder / "members" / voter.name, self.tasks, inputs)
+            for voter in self._decision.voters
+        }
 
     def predict(self, texts: Iterable[str], languages: Iterable[str] | None = None) -> pd.DataFrame:
         """A row per text, and a 0/1 column per label."""
@@ -97,25 +98,17 @@ class Model:
         votes = Votes(self._decision.voters, stacked, languages.to_numpy(str))
         conditional = self._decision.probabilities(votes, self.tasks)
         labels = self._decision.labels(conditional, votes.languages, self.tasks)
-        chances = pd.DataFrame(self.tasks.unconditional(conditional), posts.index, self.labels)
+        joint = pd.DataFrame(self.tasks.unconditional(conditional), posts.index, self.labels)
 
         counts = Counter(
             {
                 "without text": int((cleaned["text"].str.strip() == "").sum()),
                 "given the likeliest of train's languages": int((languages != given).sum()),
                 "in a language that train lacks": int((~languages.isin(trained)).sum()),
-                "in a language that no member covers": int(chances.isna().all(axis=1).sum()),
+                "in a language that no member covers": int(joint.isna().all(axis=1).sum()),
             }
         )
         for name, each in scored.items():
             counts.update({f"{what} of {name}": n for what, n in each.counts.items()})
         flags = pd.DataFrame(labels, posts.index, self.labels).astype("Int8")
-        return Prediction(flags.mask(chances.isna()), chances, counts)
-
-
-@contextmanager
-def _whole(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (SafetensorError, FileNotFoundError) as error:
-        raise UserError(f"{path} is damaged; copy the model again ({error})") from None
+        return Prediction(flags.mask(joint.isna()), joint, counts)

@@ -1,16 +1,22 @@
-"""Validate params.yaml, and note which code each stage runs. It comes first."""
+"""Validate params.yaml, and note what each member is and which code each stage runs.
+
+It comes first.
+"""
 
 import shutil
 from pathlib import Path
 
 from tailfold.errors import UserError
 from tailfold.files import write_bytes
-from tailfold.members.settings import Encoder, Frozen, Imported
+from tailfold.members.sources import Lock
 from tailfold.params import Params
 from tailfold.project.pipeline import edition
 from tailfold.project.storing import is_stored_by_file, refuse_missing_files, store_new_files
 from tailfold.schema import validate
-from tailfold.stages import code, store
+from tailfold.workspace import code, store
+from tailfold.workspace.identity import write_identities
+
+_BY_IDENTITY = {"check", "embed", "train", "predict"}  # they need no list of their own
 
 
 def main(params: Params, written_for: str | None = None) -> None:
@@ -34,17 +40,16 @@ def main(params: Params, written_for: str | None = None) -> None:
     for file in settings.augment.imported:
         if not (store.IMPORTED / file).is_file():
             raise UserError(f"params.yaml: augment.imported: {store.IMPORTED / file} is not a file")
+    lock = Lock(store.MODELS_LOCK)
     for name, member in settings.members.items():
-        if isinstance(member, Imported) and not (store.IMPORTED / member.file).is_file():
-            raise UserError(f"params.yaml: members.{name}.file is not in {store.IMPORTED}/")
-        encoder = set(Encoder.model_fields)
-        own = member.model_dump(include=encoder) if isinstance(member, Frozen) else None
-        store.write_json(store.encoder_path(name), own)
+        source = member.source(store.IMPORTED)
+        write_identities(name, member, source and lock.resolve(source))
+    lock.write()
     # DVC leaves a removed member's outputs, which a teammate would not get, and so would rerun.
     for output in store.member_outputs():
         if output.name not in settings.members:
             shutil.rmtree(output)
-    for stage, listing in code.listings().items():
-        write_bytes(store.code_path(stage), listing.encode())
+    for stage in {path.stem for path in Path(__file__).parent.glob("[a-z]*.py")} - _BY_IDENTITY:
+        store.write_json(store.code_path(stage), code.checksums([f"tailfold.stages.{stage}.main"]))
     # Constant, so that a change to params.yaml reruns only the stages that use it.
     write_bytes(store.BUILD / "checked", b"params.yaml is valid\n")

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from tailfold.params import Params, Seed
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 OUTPUT = store.METRICS / "synthetic"
 

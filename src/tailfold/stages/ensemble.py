@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tailfold.ensemble.judging import Fitted, fit_and_judge
+from tailfold.ensemble.leaks import refuse_leak
 from tailfold.ensemble.levelling import levelled
 from tailfold.ensemble.settings import Ensemble
-from tailfold.members.settings import Imported, Members
+from tailfold.members.kinds import Members
 from tailfold.params import Params, Seed
-from tailfold.stages import store
-from tailfold.stages.votes import oof_votes, votes_on
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
+from tailfold.workspace.votes import oof_votes, votes_on
 
 _FOLDS = 5  # for judging the decision layer on posts that it was not fitted on
 
@@ -27,12 +28,19 @@ def main(params: Params, round_number: str) -> None:
     members: Members = params.get("members", Members)
     train, seed = store.read(store.posts_path("train")), params.get("seed", Seed)
     oof, folds = oof_votes(this_round, members, tasks)
+    if untrusted := [name for name, member in members.items() if not member.role.trusted]:
+        dev = votes_on(this_round, members, "dev", tasks)[1]
+        targets = [tasks.targets(posts) for posts in (train, store.read(store.gold_path("dev")))]
+        for name in untrusted:
+            refuse_leak(
+                name, *(each.only([name]).probabilities[0] for each in (oof, dev)), *targets
+            )
     if settings.combine == "stack":
         oof = levelled(oof, folds, train, tasks)
     if lacking := sorted(set(train["language"]) - set(train["language"][oof.voted()])):
         print(f"no member covers {', '.join(lacking)}, so those posts are not predicted")
     everyone = sorted(members)
-    trained = [name for name in everyone if not isinstance(members[name], Imported)]
+    trained = [name for name in everyone if members[name].role.portable]
 
     @cache
     def fit(*names: str) -> Fitted:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from tailfold.data.settings import GIVEN_LANGUAGE
 from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.settings import PseudoLabel
 from tailfold.evaluation.chance import chance_warnings
@@ -21,11 +22,11 @@ from tailfold.evaluation.scores import (
 from tailfold.evaluation.settings import Submission, SubmissionFiles
 from tailfold.evaluation.submissions import write_submission
 from tailfold.files import write_bytes
-from tailfold.members.settings import Members
+from tailfold.members.kinds import Members
 from tailfold.params import Params
-from tailfold.stages import store
-from tailfold.stages.votes import oof_votes
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
+from tailfold.workspace.votes import oof_votes
 
 BEFORE, SHIPPED = "macro_f1_before_pseudo", "macro_f1_shipped"
 _NOTES = {
@@ -112,11 +113,7 @@ def _decision(ensemble: Path) -> Decision:
 
 def _row_counts(params: Params, final: store.Round) -> pd.DataFrame:
     paths = {stage: store.counts_path(stage) for stage in ("preprocess", "filter", "pseudo_label")}
-    members: Members = params.get("members", Members)
-    for member in sorted(members):
-        if members[member].kind == "imported":
-            paths[f"import@{member}"] = store.IMPORTED_VOTES / member / "counts.json"
-            continue
+    for member in sorted(params.get("members", dict)):
         paths[f"train@{member}"] = final.predictions(member) / "train_counts.json"
         paths[f"predict@{member}"] = final.predictions(member) / "counts.json"
     rows = [
@@ -146,7 +143,9 @@ def _submit(final: store.Round, train: pd.DataFrame, tasks: Tasks, params: Param
     lacking = {task: known.index[known[task.columns].sum(axis="columns") == 0] for task in tasks}
     for split in store.PREDICTED_SPLITS:
         flags = _predicted(final.ensemble, split, tasks)
-        flags = flags.assign(language=store.as_given(split)["language"][flags.index])
+        flags = flags.assign(
+            language=store.read(store.posts_path(split))[GIVEN_LANGUAGE][flags.index]
+        )
         asked = {task: flags[~flags["language"].isin(lacking[task])] for task in tasks}
         write_submission(store.SUBMISSIONS / split, asked, names, form)
 

@@ -6,8 +6,8 @@ from tailfold.data.settings import Cleaning, Data, Files
 from tailfold.files import write_bytes
 from tailfold.model.card import FORMAT, GUESSER, Card
 from tailfold.params import Params
-from tailfold.stages import store
 from tailfold.tasks import TasksSettings
+from tailfold.workspace import store
 
 
 def main(params: Params) -> None:

@@ -7,8 +7,8 @@ from tailfold.augment.settings import Augment
 from tailfold.data.settings import Cleaning
 from tailfold.errors import UserError
 from tailfold.params import Params
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 REPORT = store.METRICS / "augmentation.csv"
 

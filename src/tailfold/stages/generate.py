@@ -5,9 +5,9 @@ import pandas as pd
 from tailfold.augment.settings import Augment
 from tailfold.data.settings import Cleaning
 from tailfold.params import Params, Seed
-from tailfold.stages import store
-from tailfold.stages.earlier import earlier_files
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
+from tailfold.workspace.earlier import earlier_files
 
 
 def main(params: Params) -> None:

@@ -4,8 +4,8 @@ from tailfold.data.imbalance import count_labels
 from tailfold.data.posts import conflicts
 from tailfold.evaluation.heatmap import draw_heatmap
 from tailfold.params import Params
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 
 def main(params: Params) -> None:

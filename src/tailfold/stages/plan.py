@@ -8,8 +8,8 @@ from tailfold.augment.prompts import Prompts
 from tailfold.augment.settings import Augment
 from tailfold.data.imbalance import count_labels
 from tailfold.params import Params, Seed
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 
 def main(params: Params) -> None:

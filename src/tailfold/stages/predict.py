@@ -1,21 +1,17 @@
 """Score the dev, test and unlabelled posts with one member's stored fold models."""
 
 import shutil
-from collections import Counter
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from tailfold.members.embeddings import Embeddings
-from tailfold.members.kinds import Scorer
+from tailfold.members.protocol import Scored
 from tailfold.params import Params
-from tailfold.progress import progress
-from tailfold.stages import store
 from tailfold.tasks import Tasks
-
-_AT_ONCE = 8192  # posts
+from tailfold.workspace import store
+from tailfold.workspace.identity import inputs_of, member_identity
 
 
 def main(params: Params, member: str, round_number: str) -> None:
@@ -27,20 +23,14 @@ def main(params: Params, member: str, round_number: str) -> None:
     _clear_work(model)
     tasks = Tasks.of(params)
     splits = {split: store.read(store.posts_path(split)) for split in store.PREDICTED_SPLITS}
-    embeddings = Embeddings([store.embeddings_path(member, split) for split in splits])
-    load = cache(lambda: Scorer(model, tasks, embeddings))  # not at all, if there are no posts
+    inputs = inputs_of(member, [store.embeddings_path(member, split) for split in splits])
+    # Not loaded at all, if there are no posts.
+    load = cache(lambda: member_identity(member).member().scorer(model, tasks, inputs))
     counts: dict[str, dict[str, int]] = {}
-    with progress("predicting", sum(map(len, splits.values()))) as bar:
-        for split, posts in splits.items():
-            probabilities = np.empty((len(posts), len(tasks.columns)), np.float32)
-            own: Counter[str] = Counter()
-            for start in range(0, len(posts), _AT_ONCE):
-                scored = load()(posts[start : start + _AT_ONCE])
-                probabilities[start : start + _AT_ONCE] = scored.probabilities
-                own.update(scored.counts)
-                bar.update(len(scored.probabilities))
-            store.write_matrix(output / f"{split}.parquet", posts, probabilities, tasks)
-            counts[split] = own
+    for split, posts in splits.items():
+        nothing = Scored(np.empty((0, len(tasks.columns)), np.float32), {})
+        probabilities, counts[split] = load()(posts.assign(split=split)) if len(posts) else nothing
+        store.write_matrix(output / f"{split}.parquet", posts, probabilities, tasks)
     store.write_counts(output / "counts.json", counts)
     # With these beside the predictions, later stages do not depend on the weights.
     shutil.copyfile(model / "oof.parquet", output / "oof.parquet")

@@ -16,12 +16,12 @@ from tailfold.data.posts import (
     prepared,
 )
 from tailfold.data.reading import read_split
-from tailfold.data.settings import Cleaning, Data
+from tailfold.data.settings import GIVEN_LANGUAGE, Cleaning, Data
 from tailfold.errors import UserError
 from tailfold.files import write_bytes
 from tailfold.params import Params
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 
 def main(params: Params) -> None:
@@ -50,7 +50,7 @@ def main(params: Params) -> None:
     for split in store.PREDICTED_SPLITS:
         posts, overruled = obeying_gates(raw[split], tasks)
         given = posts["language"]
-        posts = posts.assign(language=guesser.filled(posts), **{store.GIVEN: given})
+        posts = posts.assign(language=guesser.filled(posts), **{GIVEN_LANGUAGE: given})
         posts, grouping = prepared(posts, steps)
         in_train = grouping.matches(train_grouping, train[tasks.columns].to_numpy())
         # For pseudo-labelling: a post follows its like in train, and may not copy a scored post.

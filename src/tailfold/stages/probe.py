@@ -1,17 +1,20 @@
 """A quick n-gram model, whose out-of-fold F1 tells `plan` which labels are being missed."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import pandas as pd
 
+from tailfold.data.guessing import Guesser
 from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.settings import Ensemble
 from tailfold.ensemble.voting import Voter, Votes
 from tailfold.evaluation.scores import by_label
-from tailfold.members import ngram
-from tailfold.members.settings import Ngram
-from tailfold.members.training_set import TrainingSet
+from tailfold.members.ngram import Ngram
+from tailfold.members.protocol import Inputs
 from tailfold.params import Params, Seed
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 # Fixed, so that a change to the members or thresholds never changes the plan.
 PROBE = Ngram(kind="ngram", folds=3, longest=4)
@@ -25,9 +28,10 @@ def main(params: Params) -> None:
 def probe(posts: pd.DataFrame, tasks: Tasks, seed: int) -> pd.DataFrame:
     """The out-of-fold F1 of each label and language, on the real posts."""
     real, train = posts["real"].to_numpy(), posts[posts["real"]]
-    probabilities = ngram.train(
-        PROBE, TrainingSet.of(posts, tasks, PROBE, seed), None
-    ).probabilities[real]
+    inputs = Inputs(Guesser.read(store.GUESSER.read_bytes()))
+    with TemporaryDirectory() as folder:
+        oof = PROBE.train(posts, tasks, seed, Path(folder), inputs)
+    probabilities = oof.scored.probabilities[real]
     votes = Votes(
         [Voter(name="probe", models=1)], probabilities[None], train["language"].to_numpy()
     )

@@ -4,8 +4,8 @@ from tailfold.ensemble.pseudo import balanced, keep_unknown, pseudo_labels
 from tailfold.ensemble.settings import PseudoLabel
 from tailfold.errors import UserError
 from tailfold.params import Params
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 
 def main(params: Params) -> None:

@@ -5,8 +5,8 @@ import json
 from tailfold.evaluation.report.page import Results, page
 from tailfold.files import write_bytes
 from tailfold.params import Params
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 REPORT = store.METRICS / "report.html"
 

@@ -8,13 +8,10 @@ import pandas as pd
 from filelock import FileLock
 
 from tailfold.files import UNFINISHED, write_bytes
-from tailfold.members import kinds
-from tailfold.members.embeddings import Embeddings
-from tailfold.members.settings import Member
-from tailfold.members.training_set import TrainingSet
 from tailfold.params import Params, Seed
-from tailfold.stages import store
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
+from tailfold.workspace.identity import inputs_of, member_identity
 
 
 def main(params: Params, member: str, round_number: str) -> None:
@@ -23,39 +20,36 @@ def main(params: Params, member: str, round_number: str) -> None:
     if this_round.is_off:
         store.skip_second_round(output)
         return
-    tasks = Tasks.of(params)
-    settings: Member = params.get(f"members.{member}", Member)
-    if settings.kind == "imported":
-        store.skip(output, "an imported member was trained elsewhere")
-        return
+    tasks, identity = Tasks.of(params), member_identity(member)
     seed: int = params.get("seed", Seed)
-    sources = this_round.sources
-    parts = [store.read(path).assign(real=path == sources[0]) for path in sources]
+    sources = {"train": store.posts_path("train"), "synthetic": store.SYNTHETIC}
+    if round_number == "2":
+        sources[params.get("pseudo_label.source", str)] = store.PSEUDO
+    parts = [store.read(path).assign(real=name == "train") for name, path in sources.items()]
     posts = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    data = TrainingSet.of(posts, tasks, settings, seed)
-    embedded = ["train", "synthetic"]
-    if store.PSEUDO in sources:
-        embedded.append(params.get("pseudo_label.source", str))
-    embedded_paths = [store.embeddings_path(member, source) for source in embedded]
+    embedded = [store.embeddings_path(member, name) for name in sources]
 
     # DVC clears an output before its stage runs, so finished folds wait somewhere else. They stay
     # until the next stage, since DVC may yet be killed or find the disk full.
-    inputs = [store.code_path(f"train-{settings.kind}"), *sources, *embedded_paths]
-    work = store.working_cache("folds") / _fingerprint(inputs, member, settings, list(tasks), seed)
+    files = [*sources.values(), *embedded, store.GUESSER]
+    work = store.working_cache("folds") / _key(files, member, identity.digest, list(tasks), seed)
     with FileLock(work.with_suffix(".lock")):
-        oof, counts = kinds.train(settings, data, work, Embeddings(embedded_paths))
+        work.mkdir(exist_ok=True)
+        oof, fold = identity.member().train(posts, tasks, seed, work, inputs_of(member, embedded))
         shutil.rmtree(output, ignore_errors=True)
         shutil.copytree(work, output, ignore=shutil.ignore_patterns(UNFINISHED))
     real = len(parts[0])
-    store.write_matrix(output / "oof.parquet", parts[0], oof[:real], tasks, fold=data.fold[:real])
-    store.write_counts(output / "counts.json", {"train": counts})
+    store.write_matrix(
+        output / "oof.parquet", parts[0], oof.probabilities[:real], tasks, fold=fold[:real]
+    )
+    store.write_counts(output / "counts.json", {"train": oof.counts})
     write_bytes(output / store.WORK, work.name.encode())
 
 
-def _fingerprint(inputs: list[Path], *settings: object) -> str:
+def _key(files: list[Path], *settings: object) -> str:
     """Changes with anything that would make a finished fold out of date."""
     digest = sha256(repr(settings).encode())
-    for path in inputs:
+    for path in files:
         with path.open("rb") as file:
             digest.update(file_digest(file, "sha256").digest())
     return digest.hexdigest()[:32]

@@ -3,11 +3,11 @@
 from tailfold.ensemble.judging import contributions
 from tailfold.ensemble.levelling import levelled
 from tailfold.ensemble.settings import Ensemble
-from tailfold.members.settings import Members
+from tailfold.members.kinds import Members
 from tailfold.params import Params, Seed
-from tailfold.stages import store
-from tailfold.stages.votes import oof_votes
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
+from tailfold.workspace.votes import oof_votes
 
 _FOLDS, _MANY = 5, 10_000  # with that many posts, halves are as good and quicker
 

@@ -24,12 +24,12 @@ class Tokens:
     pad_id: int
 
     @classmethod
-    def of(cls, texts: list[str], tokenizer: Any, max_length: int) -> Self:
+    def of(cls, texts: list[str], tokenizer: Any, max_length: int, prefix: str = "") -> Self:
         limit = min(max_length, tokenizer.model_max_length)
         pad_id = tokenizer.pad_token_id or 0
         parts, lengths, cut_short = [np.empty(0, np.int32)], list[int](), list[bool]()
         for start in range(0, len(texts), _TOKENIZE_AT_ONCE):
-            chunk = texts[start : start + _TOKENIZE_AT_ONCE]
+            chunk = [prefix + text for text in texts[start : start + _TOKENIZE_AT_ONCE]]
             posts = [each or [pad_id] for each in tokenizer(chunk)["input_ids"]]
             cut_short += [len(each) > limit for each in posts]
             for row in np.flatnonzero(cut_short[start:]):
@@ -55,13 +55,6 @@ class Tokens:
         padded = to_device(np.where(mask, ids, self.pad_id).astype(np.int64), device)
         return Batch(padded, None if mask.all() else to_device(mask.astype(np.int64), device))
 
-    def shuffled(self, rows: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
-        """Training batches. Posts of one length are mixed anew in every epoch."""
-        rows = rng.permutation(rows)
-        rows = rows[np.argsort(self.lengths[rows], kind="stable")]
-        batches = np.array_split(rows, -(-len(rows) // size))
-        return [batches[place] for place in rng.permutation(len(batches))]
-
     def by_length(self, rows: np.ndarray, budget: int) -> list[np.ndarray]:
         """Prediction batches of up to `budget` tokens, with no padding at all.
 
@@ -72,6 +65,16 @@ class Tokens:
             equal = rows[self.lengths[rows] == length]
             batches += np.array_split(equal, -(-len(equal) // max(1, budget // length)))
         return batches
+
+
+def shuffled_batches(
+    lengths: np.ndarray, rows: np.ndarray, size: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Training batches. Posts of one length are mixed anew in every epoch."""
+    rows = rng.permutation(rows)
+    rows = rows[np.argsort(lengths[rows], kind="stable")]
+    batches = np.array_split(rows, -(-len(rows) // size))
+    return [batches[place] for place in rng.permutation(len(batches))]
 
 
 def to_device(values: np.ndarray, device: torch.device) -> torch.Tensor:

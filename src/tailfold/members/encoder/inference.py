@@ -1,9 +1,7 @@
 """Running a model over posts, without gradients."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +9,9 @@ from torch import Tensor
 
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware, require_finite
+from tailfold.members.encoder.threads import parallel_map
+
+T = TypeVar("T")
 
 # Tokens in a batch. Small ones stay in a CPU's cache; a GPU needs large ones to be kept busy.
 _CPU_TOKENS, _GPU_TOKENS = 512, 16384
@@ -24,7 +25,22 @@ def infer(
     hardware: Hardware,
     done: Callable[[np.ndarray], object],
 ) -> Tensor:
-    """The output of `model(ids)` for each of `rows`, which are in rising order. It is finite.
+    """The output of `model(ids)` for each of `rows`, which are in rising order. It is finite."""
+    batches, outputs = [], []
+    for batch, output in in_batches(model, tokens, rows, hardware):
+        batches.append(batch)
+        outputs.append(output)
+        done(batch)
+    result = torch.cat(outputs).cpu()[np.argsort(np.concatenate(batches))]
+    return require_finite(
+        result, f"a model's output is not finite ({hardware}); its weights are damaged or diverged"
+    )
+
+
+def in_batches(
+    model: Callable[[Tensor], T], tokens: Tokens, rows: np.ndarray, hardware: Hardware
+) -> Iterator[tuple[np.ndarray, T]]:
+    """Each batch's rows, and the output of `model(ids)` for them.
 
     On a CPU each core takes whole batches, which is half as fast again as sharing each product.
     """
@@ -34,31 +50,9 @@ def infer(
         halves = (half for batch in batches[-workers:] for half in np.array_split(batch, 2))
         batches[-workers:] = [half for half in halves if len(half)]
 
-    def run(batch: np.ndarray) -> Tensor:
+    def run(batch: np.ndarray) -> T:
         with torch.no_grad():
             return model(tokens.batch(batch, hardware.device).ids)
 
-    outputs = []
-    with _parallel_map(workers) as mapped:
-        for batch, output in zip(batches, mapped(run, batches), strict=True):
-            outputs.append(output)
-            done(batch)
-    result = torch.cat(outputs).cpu()[np.argsort(np.concatenate(batches))]
-    return require_finite(
-        result, f"a model's output is not finite ({hardware}); its weights are damaged or diverged"
-    )
-
-
-@contextmanager
-def _parallel_map(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
-    """A `map` whose threads divide the cores."""
-    if workers == 1:  # a new thread would forget the current GPU, and its libraries' plans
-        yield map
-        return
-    threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(workers, "infer", torch.set_num_threads, (threads // workers,))
-    try:
-        yield pool.map
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+    with parallel_map(workers) as mapped:
+        yield from zip(batches, mapped(run, batches), strict=True)

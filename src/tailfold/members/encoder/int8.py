@@ -69,6 +69,8 @@ def measuring(model: nn.Module) -> Iterator[dict[str, Tensor]]:
 class _Int8(nn.Module):
     """Neither kind has PyTorch's one scale per batch, which would tie a post to its neighbours."""
 
+    weight = None  # T5 looks at its type
+
     def __init__(self, linear: nn.Linear, step: Tensor) -> None:
         super().__init__()
         weight = linear.weight.detach() * step

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from tailfold.members.settings import Loss
+from tailfold.members.encoder.settings import Loss
 from tailfold.tasks import Tasks
 
 

@@ -1,36 +1,40 @@
 """Loading a pretrained encoder and its tokenizer. The Hub is asked only for what is not cached."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from huggingface_hub import constants, try_to_load_from_cache
+from safetensors import SafetensorError
 from torch import nn
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
-from transformers.utils.hub import cached_file
 
 from tailfold.errors import UserError
-from tailfold.members.stored import model_files
+from tailfold.members.protocol import Source
+from tailfold.members.sources import current_revision, model_files
+
+_PICKLES = (".bin", ".pkl", ".pickle", ".joblib")
 
 
 @dataclass(frozen=True)
 class Pretrained:
     name: str  # on the Hub, or a folder
-    revision: str  # a commit on the Hub, or the folder's checksum
+    revision: str | None  # a commit on the Hub, or the folder's checksum
 
     @classmethod
     def find(cls, name: str, revision: str | None = None) -> Self:
-        if revision and Path(name).is_dir() and revision != _revision_of(name):
+        found = current_revision(Source(name, revision))
+        if revision and Path(name).is_dir() and revision != found:
             # Only trained weights are stored, so the rest must be what they were trained with.
-            raise UserError(f"{name} has changed since training; run `dvc repro --force`")
-        return cls(name, revision or _revision_of(name))
+            raise UserError(f"{name} has changed since training; run `dvc repro` again")
+        return cls(name, found or revision)
 
     def tokenizer(self) -> Any:
         load = partial(AutoTokenizer.from_pretrained, self.name, revision=self.revision)
@@ -42,17 +46,33 @@ class Pretrained:
 
     def encoder(self, dtype: torch.dtype = torch.float32) -> Any:
         """A new copy, frozen. It is cheap, since the weights are mapped and not read."""
+        model = self._model(dtype)
+        if model.main_input_name != "input_ids":
+            raise UserError(f'the model "{self.name}" does not read text; name a text encoder')
+        encoder = model.get_encoder() if model.config.is_encoder_decoder else model
+        encoder.config.use_cache = False
+        return encoder.requires_grad_(False)
+
+    def copy_to(self, folder: Path) -> None:
+        """A local model's files, with its weights as safetensors: a pickle can run code."""
+        folder.mkdir()
+        files = model_files(Path(self.name))
+        for file in files:
+            if file.suffix not in _PICKLES and ".bin." not in file.name:
+                shutil.copyfile(file, folder / file.name)
+        if not any(file.match("model*.safetensors") for file in files):
+            self._model(torch.float32).save_pretrained(folder)
+
+    def _model(self, dtype: torch.dtype) -> Any:
         # On CUDA, Transformers would otherwise fetch and run code from a moving branch on the Hub.
         load = partial(AutoModel.from_pretrained, self.name, dtype=dtype, use_kernels=False)
         with _loading(self.name), torch.random.fork_rng([]):
             torch.default_generator.manual_seed(0)  # for weights that the checkpoint lacks
             local: dict[str, Any] = {"local_files_only": True}
             try:  # the search for adapters takes its own options
-                encoder = load(revision=self.revision, adapter_kwargs=local, **local)
+                return load(revision=self.revision, adapter_kwargs=local, **local)
             except OSError:
-                encoder = load(revision=self.revision)
-        encoder.config.use_cache = False
-        return encoder.requires_grad_(False)
+                return load(revision=self.revision)
 
     def _is_complete(self, tokenizer: Any) -> bool:
         """Whether its files are there. Without them, Transformers makes up an empty tokenizer."""
@@ -67,15 +87,6 @@ class Pretrained:
         )
 
 
-def _revision_of(name: str) -> str:
-    if Path(name).is_dir():
-        return _checksum(Path(name))
-    with _loading(name):
-        cached = try_to_load_from_cache(name, "config.json")
-        config = cached if isinstance(cached, str) else cached_file(name, "config.json")
-        return Path(str(config)).parent.name
-
-
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
     logging.set_verbosity_error()
@@ -85,10 +96,10 @@ def _loading(name: str) -> Iterator[None]:
     constants.HF_HUB_DISABLE_TELEMETRY = True  # it makes a request even for a look in the cache
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
         raise UserError(
             f'cannot load the model "{name}"; give a Hugging Face name or a folder '
-            f"({str(error).splitlines()[0]})"
+            f"({str(error).strip().splitlines()[0]})"
         ) from None
 
 
@@ -106,11 +117,3 @@ def layer_stack(encoder: Any) -> nn.ModuleList:
 
 def is_decoder(encoder: Any) -> bool:
     return any(getattr(module, "is_causal", False) for module in encoder.modules())
-
-
-def _checksum(folder: Path) -> str:
-    digest = sha256()
-    for path in model_files(folder):
-        with path.open("rb") as file:
-            digest.update(file_digest(file, "sha256").digest())
-    return digest.hexdigest()

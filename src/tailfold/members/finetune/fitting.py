@@ -9,13 +9,13 @@ from torch import Tensor
 from tailfold.data.folds import assign_folds
 from tailfold.errors import UserError
 from tailfold.evaluation.f1 import macro_f1
-from tailfold.members.encoder.batching import Tokens, to_device
+from tailfold.members.encoder.batching import Tokens, shuffled_batches, to_device
 from tailfold.members.encoder.hardware import NotFinite, keep_freed_memory
 from tailfold.members.encoder.outputs import TaskLoss
+from tailfold.members.finetune import Finetune
 from tailfold.members.finetune.dropout import SlicedDropout
 from tailfold.members.finetune.network import Network
 from tailfold.members.finetune.optimizer import Optimizer
-from tailfold.members.settings import Finetune
 from tailfold.members.training_set import TrainingSet
 from tailfold.progress import progress
 
@@ -35,7 +35,9 @@ def fit_fold(
     steps = Steps(network, tokens, data, rows, settings)
     scores: list[float] = []
     for number in range(1, settings.epochs + 1):
-        batches = tokens.shuffled(rows, settings.batch_size * settings.accumulate, rng)
+        batches = shuffled_batches(
+            tokens.lengths, rows, settings.batch_size * settings.accumulate, rng
+        )
         steps.run(batches, f"{title}, epoch {number}/{settings.epochs}")
         if settings.patience is None or not len(stopping_rows):
             continue

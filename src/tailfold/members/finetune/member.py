@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,16 +11,16 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
 
-from tailfold.files import write_bytes
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware, out_of_memory, with_fp32_fallback
 from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.encoder.weights import serialised, weights_path
+from tailfold.members.finetune import Finetune
 from tailfold.members.finetune.calibration import with_int8
 from tailfold.members.finetune.fitting import fit_fold
 from tailfold.members.finetune.network import Network
-from tailfold.members.settings import Finetune
-from tailfold.members.stored import CUT_SHORT, Manifest, Scored
+from tailfold.members.protocol import CUT_SHORT, Scored
+from tailfold.members.trained import train_missing
 from tailfold.members.training_set import TrainingSet
 from tailfold.members.workers import workers
 from tailfold.progress import progress
@@ -40,18 +41,13 @@ class FoldJob:
     task: Task | None  # None for all of them
 
 
-def train(settings: Finetune, data: TrainingSet, folder: Path) -> Scored:
-    """Fill `folder`, going on from the folds that are already in it."""
-    pretrained = Pretrained.find(settings.model)
-    Manifest.of(settings, data.tasks, revision=pretrained.revision).begin(folder)
-    tokens = Tokens.of(data.posts["text"].tolist(), pretrained.tokenizer(), settings.max_length)
+def fit(settings: Finetune, data: TrainingSet, folder: Path, revision: str | None) -> Scored:
+    pretrained = Pretrained.find(settings.model, revision)
+    tokens = _tokens(data.posts, pretrained.tokenizer(), settings)
     models = _models(folder, settings, data.tasks)
-    missing = [path for path in models if not path.exists()]
-    print(f"{settings.model}: {len(missing)} of {len(models)} fold models to train")
-    jobs = [FoldJob(settings, data, tokens, *models[path]) for path in missing]
+    jobs = {path: FoldJob(settings, data, tokens, *model) for path, model in models.items()}
     with workers(pretrained) as run:
-        for place, content in run(train_fold, jobs):
-            write_bytes(missing[place], content)
+        train_missing(settings.model, jobs, partial(run, train_fold))
 
     width = len(data.tasks.columns)
     by_fold = [np.empty((len(data.held_out(n)), width), "f4") for n in range(settings.folds)]
@@ -86,13 +82,12 @@ def _train_fold(pretrained: Pretrained, job: FoldJob, hardware: Hardware) -> byt
     return serialised(weights | {_HELD_OUT: torch.from_numpy(held_out)})
 
 
-class Scorer:
-    """The mean of the fold models' probabilities."""
-
-    def __init__(self, folder: Path, manifest: Manifest, tasks: Tasks) -> None:
-        assert isinstance(manifest.settings, Finetune)
-        self._settings, self._tasks = manifest.settings, tasks
-        self._pretrained = Pretrained.find(self._settings.model, manifest.revision)
+class FoldMean:
+    def __init__(
+        self, settings: Finetune, folder: Path, revision: str | None, tasks: Tasks
+    ) -> None:
+        self._settings, self._tasks = settings, tasks
+        self._pretrained = Pretrained.find(settings.model, revision)
         self._tokenizer = self._pretrained.tokenizer()
         self._models = _models(folder, self._settings, tasks)
         self._hardware = Hardware.best()
@@ -100,7 +95,7 @@ class Scorer:
         self._shared: dict[str, torch.Tensor] = {}
 
     def __call__(self, posts: pd.DataFrame) -> Scored:
-        tokens = Tokens.of(posts["text"].tolist(), self._tokenizer, self._settings.max_length)
+        tokens = _tokens(posts, self._tokenizer, self._settings)
         probabilities = with_fp32_fallback(partial(self._mean, tokens), self._hardware)
         return Scored(probabilities, _counts(tokens))
 
@@ -125,6 +120,10 @@ class Scorer:
         if sum(each.unshared_bytes for each in [network, *self._loaded.values()]) <= _MOST_KEPT:
             self._loaded[path] = network
         return network
+
+
+def _tokens(posts: pd.DataFrame, tokenizer: Any, settings: Finetune) -> Tokens:
+    return Tokens.of(posts["text"].tolist(), tokenizer, settings.max_length, settings.prefix)
 
 
 def _models(folder: Path, settings: Finetune, tasks: Tasks) -> dict[Path, tuple[int, Task | None]]:

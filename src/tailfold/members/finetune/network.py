@@ -15,8 +15,8 @@ from tailfold.members.encoder.int8 import quantize, quantized_bytes
 from tailfold.members.encoder.outputs import to_probabilities
 from tailfold.members.encoder.precision import prepare
 from tailfold.members.encoder.pretrained import Pretrained, is_decoder, layer_stack
+from tailfold.members.finetune import Finetune
 from tailfold.members.finetune.pooling import Pool
-from tailfold.members.settings import Finetune
 from tailfold.tasks import Tasks
 
 # Stored beside the weights: the word embeddings that were trained, which rows they are, and

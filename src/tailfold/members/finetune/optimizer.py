@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from tailfold.members.encoder.hardware import Hardware
+from tailfold.members.finetune import Finetune
 from tailfold.members.finetune.network import EMBEDDINGS, ROWS, Network
 from tailfold.members.finetune.rows import EmbeddingRows
-from tailfold.members.settings import Finetune
 
 _LARGEST_NORM = 1.0
 # Weights updated together: what stays in a CPU's cache, or what keeps a GPU busy.

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from tailfold.members.settings import Pooling
+from tailfold.members.finetune import Pooling
 
 
 class Pool(nn.Module):

@@ -1,90 +1,122 @@
-"""One hidden layer for all labels and languages, with a correction for each language."""
+"""What the two heads share: one hidden layer for all languages, with a correction for each."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, gelu
-from torch.optim.lr_scheduler import OneCycleLR
+from torch.nn.functional import embedding
 
-from tailfold.members.encoder.hardware import Hardware
-from tailfold.members.encoder.outputs import TaskLoss
-from tailfold.members.settings import Frozen
-from tailfold.tasks import Tasks
+from tailfold.members.embeddings import Rows
+from tailfold.members.encoder.batching import to_device
+from tailfold.members.frozen import Frozen
 
-_LARGEST_BATCH = 256
-_FEWEST_STEPS = 200  # small data sets get smaller batches, down to _SMALLEST_BATCH
-_SMALLEST_BATCH = 8
-_HIDDEN_DROPOUT = 0.3
-_WEIGHT_DECAY = 1.0
 _SHIFT_GAIN = 5  # a language's shift has few weights, so it must move faster than the rest
+AT_ONCE = 4096  # rows in fp32
+_PULL = 10  # rows' worth of the overall mean, for languages with few of their own
+
+
+class Hyperparameters(NamedTuple):
+    hidden: int
+    epochs: int
+    learning_rate: float
+    batch_size: int  # at most
+    weight_decay: float
+    dropout: float  # of the inputs' channels
+    hidden_dropout: float
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """States say more about the language than about the labels, so each language is centred."""
+
+    centres: Tensor  # (languages, width)
+    spread: Tensor  # (width,)
+
+    @classmethod
+    def fit(cls, values: Tensor, language: Tensor, rows: Tensor) -> Self:
+        counts = language[rows].bincount()[:, None]
+        sums, squares = torch.zeros(len(counts), values.shape[1]), torch.zeros(values.shape[1])
+        for part in rows.split(AT_ONCE):
+            sums.index_add_(0, language[part], values[part].float())
+        centres = (sums + _PULL * sums.sum(0) / len(rows)) / (counts + _PULL)
+        for part in rows.split(AT_ONCE):
+            squares += (values[part] - centres[language[part]]).square().sum(0)
+        spread = (squares / len(rows)).sqrt()
+        return cls(centres, spread + 0.1 * spread.median() + 1e-6)
+
+
+class Features(Protocol):
+    """The posts as one head reads them."""
+
+    language: np.ndarray  # (posts,) of places among the member's languages
+    lengths: np.ndarray  # (posts,) of rows of states
+
+    def batch(self, rows: np.ndarray) -> list[np.ndarray]: ...
+
+
+class Masks:
+    """Dropout masks to draw from. On a CPU, new ones would cost as much as the layers do."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng, self._tables = rng, dict[tuple[int, float, torch.dtype], Tensor]()
+
+    def dropped(self, values: Tensor, dropout: float) -> Tensor:
+        """For values of (posts, width)."""
+        if (key := (values.shape[1], dropout, values.dtype)) not in self._tables:
+            kept = self._rng.random((1024, values.shape[1]), np.float32) >= dropout
+            self._tables[key] = (to_device(kept, values.device) / (1 - dropout)).to(values.dtype)
+        drawn = to_device(self._rng.integers(1024, size=len(values)), values.device)
+        return values * self._tables[key].index_select(0, drawn)
 
 
 class Head(nn.Module):
+    SUFFIX: ClassVar[str | None]  # of its files' names
     prior: Tensor
 
-    def __init__(self, width: int, hidden: int, languages: int, labels: int) -> None:
+    def __init__(self, settings: Frozen, scaling: Scaling, labels: int) -> None:
         super().__init__()
+        self.hyperparameters = self.hyperparameters_in(settings)
+        (languages, width), hidden = scaling.centres.shape, self.hyperparameters.hidden
         self.hidden, self.output = nn.Linear(width, hidden), nn.Linear(hidden, labels)
         self.shift = nn.Parameter(torch.zeros(languages, hidden))
         self.correction = nn.Parameter(torch.zeros(languages, labels * hidden))
         self.register_buffer("prior", torch.zeros(languages, labels))
 
-    def forward(self, vectors: Tensor, language: Tensor, kept: Tensor | float = 1.0) -> Tensor:
-        states = gelu(self.hidden(vectors) + _SHIFT_GAIN * embedding(language, self.shift)) * kept
-        own = embedding(language, self.correction).unflatten(1, (-1, states.shape[1]))
-        logits: Tensor = self.output(states) + (own * states[:, None]).sum(2)
-        return logits + self.prior[language]
+    @staticmethod
+    def hyperparameters_in(settings: Frozen) -> Hyperparameters:
+        raise NotImplementedError
 
+    @staticmethod
+    def fit_scaling(embedded: Rows, language: np.ndarray, rows: np.ndarray) -> Scaling:
+        """On `rows`, which have every language."""
+        raise NotImplementedError
 
-def fit_head(
-    head: Head,
-    vectors: Tensor,
-    language: Tensor,
-    targets: np.ndarray,
-    rows: np.ndarray,
-    tasks: Tasks,
-    settings: Frozen,
-    hardware: Hardware,
-) -> None:
-    device = hardware.device
-    head.prior.copy_(_prior(targets[rows], language[rows].numpy(), len(head.prior), tasks))
-    loss = TaskLoss("cross_entropy", 0, tasks, targets[rows]).to(device)
-    size = int(
-        np.clip(settings.epochs * len(rows) / _FEWEST_STEPS, _SMALLEST_BATCH, _LARGEST_BATCH)
-    )
-    steps = settings.epochs * -(-len(rows) // size)
-    rate = settings.learning_rate * (size / _LARGEST_BATCH) ** 0.5
-    optimizer = torch.optim.AdamW(head.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-    schedule = OneCycleLR(optimizer, rate, max(steps, 30), pct_start=0.1, cycle_momentum=False)
-    inputs = _masks(vectors.shape[1], settings.dropout).to(device, vectors.dtype)
-    states = _masks(settings.hidden, _HIDDEN_DROPOUT).to(device)
-    truth = torch.from_numpy(targets)
-    for _ in range(settings.epochs):
-        for batch in torch.from_numpy(rows)[torch.randperm(len(rows))].split(size):
-            drawn = torch.randint(len(inputs), (len(batch),))
-            dropped = vectors[batch].to(device) * inputs[drawn]
-            with hardware.autocast(enabled=hardware.dtype == torch.bfloat16):
-                dropped = (
-                    dropped.bfloat16() if hardware.dtype == torch.bfloat16 else dropped.float()
-                )
-                logits = head(dropped, language[batch].to(device), states[drawn])
-            loss(logits, truth[batch].to(device)).backward()
-            optimizer.step()
-            schedule.step()
-            optimizer.zero_grad()
+    @staticmethod
+    def features(embedded: Rows, language: np.ndarray, scaling: Scaling) -> Features:
+        raise NotImplementedError
 
+    def units(
+        self, batch: list[Tensor], language: Tensor, dtype: torch.dtype, masks: Masks | None
+    ) -> Tensor:
+        """(posts, hidden), from products in `dtype`."""
+        raise NotImplementedError
 
-def _masks(width: int, dropout: float) -> Tensor:
-    """Dropout masks to draw from. On a CPU, new ones would cost as much as the layer itself."""
-    return (torch.rand(1024, width) >= dropout) / (1 - dropout)
+    def forward(
+        self, features: Features, rows: np.ndarray, dtype: torch.dtype, masks: Masks | None = None
+    ) -> Tensor:
+        """(posts, labels) of logits."""
+        arrays = features.language[rows], *features.batch(rows)
+        language, *batch = (to_device(each, self.prior.device) for each in arrays)
+        units = self.units(batch, language, dtype, masks).float()
+        units = masks.dropped(units, self.hyperparameters.hidden_dropout) if masks else units
+        correction = embedding(language, self.correction).unflatten(1, (-1, units.shape[1]))
+        logits: Tensor = self.output(units) + (correction * units[:, None]).sum(2)
+        return logits + embedding(language, self.prior)
 
-
-def _prior(targets: np.ndarray, language: np.ndarray, languages: int, tasks: Tasks) -> Tensor:
-    """The logits of each label's share in each language, pulled toward its share in all."""
-    positives, known = np.zeros((2, languages, targets.shape[1]))
-    np.add.at(positives, language, targets == 1)
-    np.add.at(known, language, np.isfinite(targets))
-    overall = (positives.sum(axis=0) + 0.5) / (known.sum(axis=0) + 1)
-    share = torch.from_numpy((positives + 10 * overall) / (known + 10))
-    exclusive = [task.kind == "multiclass" for task in tasks for _ in task.labels]
-    return torch.where(torch.tensor(exclusive), share.log(), share.logit())
+    def linear(self, inputs: Tensor, language: Tensor) -> Tensor:
+        """The hidden layer before its activation, for inputs of (posts, rows, width)."""
+        shift = self.hidden.bias + _SHIFT_GAIN * embedding(language, self.shift)
+        products = inputs @ self.hidden.weight.to(inputs.dtype).T
+        return products.add_(shift.to(inputs.dtype)[:, None])

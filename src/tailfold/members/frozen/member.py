@@ -1,102 +1,146 @@
 """All folds of a `frozen` member."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from functools import partial
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import load_file
-from torch import Tensor
 
-from tailfold.errors import UserError
 from tailfold.files import write_bytes
-from tailfold.members.embeddings import Embeddings, Rows
-from tailfold.members.encoder.hardware import Hardware
+from tailfold.members.embeddings import Embeddings, Rows, keys_of
+from tailfold.members.encoder.hardware import Hardware, keep_freed_memory
 from tailfold.members.encoder.outputs import to_probabilities
+from tailfold.members.encoder.threads import parallel_map
 from tailfold.members.encoder.weights import serialised, weights_path
-from tailfold.members.frozen.head import Head, fit_head
-from tailfold.members.frozen.scaling import Scaling
-from tailfold.members.settings import Frozen
-from tailfold.members.stored import CUT_SHORT, Manifest, Scored
+from tailfold.members.frozen import Frozen
+from tailfold.members.frozen.fitting import fit_head, logits_of
+from tailfold.members.frozen.head import Features, Head, Scaling
+from tailfold.members.frozen.pooled import PooledHead
+from tailfold.members.frozen.tokens import TokenHead
+from tailfold.members.protocol import CUT_SHORT, Inputs, Scored
+from tailfold.members.trained import train_missing
 from tailfold.members.training_set import TrainingSet
 from tailfold.progress import progress
 from tailfold.tasks import Tasks
 
-_AT_ONCE = 2048  # posts that go through a head
+_MOST_THREADS = 6  # on a machine with fewer cores
 
 
-def train(settings: Frozen, data: TrainingSet, folder: Path, embeddings: Embeddings) -> Scored:
-    """Fill `folder`, going on from the folds that are already in it."""
-    hardware, real = Hardware.best(), data.posts["real"].to_numpy()
-    languages = sorted(set(data.posts["language"][real]))
-    details = {"revision": embeddings.revision, "languages": languages}
-    Manifest.of(settings, data.tasks, **details).begin(folder)
-    vectors, language, cut_short = _inputs(data.posts, embeddings.of, languages)
-    scaling = Scaling.fit(vectors, language, torch.from_numpy(np.flatnonzero(real)))
-    write_bytes(folder / "scaling.safetensors", serialised(vars(scaling)))
-    vectors, language = scaling.apply(vectors, language)
-
-    by_fold = []
-    with progress("heads", settings.folds, "fold") as bar:
-        for fold in range(settings.folds):
-            torch.manual_seed(data.seed * settings.folds + fold)
-            head = Head(vectors.shape[1], settings.hidden, len(languages), len(data.tasks.columns))
-            if not (path := weights_path(folder, fold)).exists():
-                rows = data.training_rows(fold)
-                head.to(hardware.device)
-                fit_head(
-                    head, vectors, language, data.targets, rows, data.tasks, settings, hardware
-                )
-                weights = {name: each.half().cpu() for name, each in head.state_dict().items()}
-                write_bytes(path, serialised(weights))
-            head.cpu().load_state_dict(load_file(path))
-            rows = data.held_out(fold)
-            by_fold.append(_probabilities(head, vectors[rows], language[rows], data.tasks))
-            bar.update()
-    return Scored(data.out_of_fold(by_fold), {CUT_SHORT: cut_short})
+def fit(
+    settings: Frozen, data: TrainingSet, folder: Path, languages: list[str], inputs: Inputs
+) -> Scored:
+    embedded = _embedder(settings, inputs)(data.posts["text"].tolist())
+    language = pd.Index(languages).get_indexer(data.posts["language"])
+    keep_freed_memory()
+    logits = []  # (heads, folds) of (held-out posts, labels)
+    for kind in _kinds(settings):
+        scaling = kind.fit_scaling(embedded, language, np.flatnonzero(data.posts["real"]))
+        write_bytes(_scaling_path(folder, kind), serialised(vars(scaling)))
+        features = kind.features(embedded, language, scaling)
+        new_head = partial(kind, settings, scaling, len(data.tasks.columns))
+        jobs = {weights_path(folder, fold, kind.SUFFIX): fold for fold in range(settings.folds)}
+        train_missing(
+            f"{kind.SUFFIX or 'pooled'} head", jobs, partial(_train, new_head, features, data)
+        )
+        heads = _load(kind, settings, folder, data.tasks)[1]
+        logits.append([logits_of(head, features, data.held_out(n)) for n, head in enumerate(heads)])
+    oof = data.out_of_fold(_by_fold(logits, data.tasks))
+    return Scored(oof, {CUT_SHORT: int(embedded.cut_short.sum())})
 
 
-class Scorer:
-    """The mean of the fold models' probabilities."""
+def _train(
+    new_head: Callable[[], Head], features: Features, data: TrainingSet, folds: list[int]
+) -> Iterator[tuple[int, bytes]]:
+    heads, ended, all_folds = [], Event(), len(data.unseen)
+    for fold in folds:  # here, since threads would share the generator
+        torch.manual_seed(data.seed * all_folds + fold)
+        heads.append(new_head())
 
+    def done(posts: int) -> None:
+        if ended.is_set():  # or Ctrl-C would wait for every thread's last epoch
+            raise CancelledError
+        bar.update(posts)
+
+    def train(fold: int, head: Head) -> bytes:
+        fit_head(head, features, data, fold, done)
+        return serialised({name: each.cpu().half() for name, each in head.state_dict().items()})
+
+    posts = heads[0].hyperparameters.epochs * sum(len(data.training_rows(fold)) for fold in folds)
+    # A thread each, even with fewer cores: the folds then end together, and no core waits.
+    threads = min(all_folds, max(_MOST_THREADS, torch.get_num_threads()))
+    with (
+        progress("heads", posts) as bar,
+        parallel_map(threads if Hardware.best().is_cpu else 1) as mapped,
+    ):
+        try:
+            yield from enumerate(mapped(train, folds, heads))
+        finally:
+            ended.set()
+
+
+class FoldMean:
     def __init__(
-        self, folder: Path, manifest: Manifest, tasks: Tasks, embeddings: Embeddings | None
+        self, settings: Frozen, folder: Path, languages: list[str], tasks: Tasks, inputs: Inputs
     ) -> None:
-        settings, self._languages, self._tasks = manifest.settings, manifest.languages, tasks
-        assert isinstance(settings, Frozen)
-        self._embed: Callable[[list[str]], Rows]
-        if embeddings is None:
-            # Transformers takes seconds to import, which the pipeline's stages are spared.
-            from tailfold.members.encoder.embedding import Embedder
-
-            self._embed = Embedder(settings, manifest.revision)
-        elif manifest.revision == embeddings.revision:
-            self._embed = embeddings.of
-        else:
-            raise UserError(f"{settings.model} has changed since training; run `dvc repro --force`")
-        self._scaling = Scaling(**load_file(folder / "scaling.safetensors"))
-        sizes = len(self._scaling.spread), settings.hidden, len(self._languages), len(tasks.columns)
-        self._heads = [Head(*sizes) for _ in range(settings.folds)]
-        for fold, head in enumerate(self._heads):
-            head.load_state_dict(load_file(weights_path(folder, fold)))
+        self._languages, self._tasks = pd.Index(languages), tasks
+        self._heads = {kind: _load(kind, settings, folder, tasks) for kind in _kinds(settings)}
+        self._embed = _embedder(settings, inputs)
 
     def __call__(self, posts: pd.DataFrame) -> Scored:
-        vectors, language, cut_short = _inputs(posts, self._embed, self._languages)
-        inputs = self._scaling.apply(vectors, language)
-        folds = [_probabilities(head, *inputs, self._tasks) for head in self._heads]
-        return Scored(np.mean(folds, axis=0), {CUT_SHORT: cut_short})
+        embedded, rows = self._embed(posts["text"].tolist()), np.arange(len(posts))
+        language, logits = self._languages.get_indexer(posts["language"]), []
+        for kind, (scaling, heads) in self._heads.items():
+            features = kind.features(embedded, language, scaling)
+            logits.append([logits_of(head, features, rows) for head in heads])
+        mean = np.mean(_by_fold(logits, self._tasks), axis=0)
+        return Scored(mean, {CUT_SHORT: int(embedded.cut_short.sum())})
 
 
-def _inputs(
-    posts: pd.DataFrame, embed: Callable[[list[str]], Rows], languages: list[str]
-) -> tuple[Tensor, Tensor, int]:
-    rows = embed(posts["text"].tolist())
-    language = torch.tensor(pd.Index(languages).get_indexer(posts["language"]))
-    return torch.from_numpy(rows.vectors), language, int(rows.cut_short.sum())
+def _kinds(settings: Frozen) -> list[type[Head]]:
+    """On a few hundred posts, a token head helps only beside the pooled one."""
+    return [PooledHead, TokenHead] if settings.tokens else [PooledHead]
 
 
-@torch.no_grad()
-def _probabilities(head: Head, vectors: Tensor, language: Tensor, tasks: Tasks) -> np.ndarray:
-    parts = zip(vectors.split(_AT_ONCE), language.split(_AT_ONCE), strict=True)
-    return to_probabilities(torch.cat([head(own.float(), codes) for own, codes in parts]), tasks)
+def _by_fold(logits: list[list[torch.Tensor]], tasks: Tasks) -> list[np.ndarray]:
+    """Each fold's probabilities, from the mean of its heads' logits."""
+    return [
+        to_probabilities(torch.stack(heads).mean(0), tasks) for heads in zip(*logits, strict=True)
+    ]
+
+
+def _scaling_path(folder: Path, kind: type[Head]) -> Path:
+    return folder / f"{'_'.join(filter(None, ['scaling', kind.SUFFIX]))}.safetensors"
+
+
+def _load(
+    kind: type[Head], settings: Frozen, folder: Path, tasks: Tasks
+) -> tuple[Scaling, list[Head]]:
+    scaling = Scaling(**load_file(_scaling_path(folder, kind)))
+    heads = [kind(settings, scaling, len(tasks.columns)) for _ in range(settings.folds)]
+    for fold, head in enumerate(heads):
+        head.load_state_dict(load_file(weights_path(folder, fold, kind.SUFFIX)))
+    return scaling, [head.to(Hardware.best().device) for head in heads]
+
+
+def _embedder(settings: Frozen, inputs: Inputs) -> Callable[[list[str]], Rows]:
+    if not (store := inputs.embeddings):
+        from tailfold.members.frozen.embedding import Embedder
+
+        return Embedder(settings.encoder, inputs.revision)
+    stored = Embeddings(store.files)
+    if settings.tokens:  # the files only say which of the cache's folders to look in
+        store, folder = store._replace(files=()), store.cache / stored.about.get("identity", "none")
+        stored = Embeddings(sorted(folder.glob("*.arrow")))
+
+    def embed(texts: list[str]) -> Rows:
+        nonlocal stored
+        if not stored.has(keys_of(texts)).all():
+            stored = settings.encoder.embed(texts, inputs.revision, store)
+        return stored.of(texts)
+
+    return embed

@@ -8,55 +8,55 @@ import pandas as pd
 
 from tailfold.data.languages import respelled
 from tailfold.data.layout import SPLITS, split_named
+from tailfold.data.settings import GIVEN_LANGUAGE
 from tailfold.data.tables import read_table, refuse_cells
 from tailfold.errors import UserError
+from tailfold.members.protocol import Scored
 from tailfold.tasks import Tasks
 
 _NOT_LABELS = ("split", "id", "language", "text", "fold", "__index_level_0__")
 
 
-class Read(NamedTuple):
-    probabilities: np.ndarray
+class Found(NamedTuple):
+    scored: Scored
     fold: np.ndarray  # all alike, unless the file has a `fold` column
-    counts: dict[str, int]
 
 
-def read_probabilities(
-    path: Path, splits: dict[str, pd.DataFrame], tasks: Tasks
-) -> dict[str, Read]:
-    """A split is covered wholly or not at all, and train must be."""
-    table = read_table(path, ["split", "id"])
-    split_of = table["split"].str.strip().map(split_named)
-    refuse_cells(str(path), table["split"], ~split_of.isin(SPLITS), f"is not one of {SPLITS}")
-    values = _unrounded(_values(path, table, tasks))
-    keys = table[["id"]].apply(lambda cells: cells.str.strip())
-    if "language" in table:
-        ours = pd.concat(splits.values())["language"].unique()
-        keys["language"] = respelled(table["language"].str.strip().str.lower(), ours)
-    twice = keys.assign(split=split_of).duplicated()
-    advice = 'stands twice in its split; if languages share ids, add a "language" column'
-    refuse_cells(str(path), table["id"], twice, advice)
+class ProbabilityFile:
+    def __init__(self, path: Path, tasks: Tasks) -> None:
+        self._path, self._table = path, read_table(path, ["split", "id"])
+        self._split = self._table["split"].str.strip().map(split_named)
+        wrong = ~self._split.isin(SPLITS)
+        refuse_cells(str(path), self._table["split"], wrong, f"is not one of {SPLITS}")
+        self._values = _unrounded(_values(path, self._table, tasks))
 
-    scored, fold = {}, pd.factorize(table.get("fold", split_of))[0]
-    for split, posts in splits.items():
-        own = (split_of == split).to_numpy()
-        if not own.any() and split != "train":
-            nothing = np.full((len(posts), len(tasks.columns)), np.nan, np.float32)
+    def of(self, posts: pd.DataFrame, split: str) -> Found:
+        """For all of a split's posts. It is covered wholly or not at all, and train must be."""
+        path, in_split = self._path, (self._split == split).to_numpy()
+        if not in_split.any() and split != "train":
+            nothing = np.full((len(posts), self._values.shape[1]), np.nan, np.float32)
             counts = {"not in the file, decided without it": len(posts)}
-            scored[split] = Read(nothing, np.zeros(len(posts), int), counts)
-            continue
+            return Found(Scored(nothing, counts), np.zeros(len(posts), int))
+        table = self._table[in_split]
+        # The file has the languages that the posts came with, and not those that were guessed.
+        posts = posts.assign(language=posts.get(GIVEN_LANGUAGE, posts["language"]))
+        keys = table[["id"]].apply(lambda cells: cells.str.strip())
+        if "language" in table:
+            spelt = table["language"].str.strip().str.lower()
+            keys["language"] = respelled(spelt, posts["language"].unique())
+        advice = 'stands twice in its split; if languages share ids, add a "language" column'
+        refuse_cells(str(path), table["id"], keys.duplicated(), advice)
         wanted = pd.MultiIndex.from_frame(posts[keys.columns])
         if wanted.has_duplicates:
             raise UserError(f'{path}: languages share ids in {split}, so add a "language" column')
-        rows = pd.MultiIndex.from_frame(keys[own]).get_indexer(wanted)
+        rows = pd.MultiIndex.from_frame(keys).get_indexer(wanted)
         if (rows < 0).any():
             raise UserError(
                 f"{path} lacks {(rows < 0).sum():,} of the {len(posts):,} {split} posts, such as "
                 f'"{posts["id"][rows < 0].iloc[0]}"; give each a row, with empty cells for no vote'
             )
-        counts = {"rows for no post": int(own.sum()) - len(rows)}
-        scored[split] = Read(values[own][rows], fold[own][rows], counts)
-    return scored
+        scored = Scored(self._values[in_split][rows], {"rows for no post": len(table) - len(rows)})
+        return Found(scored, pd.factorize(table.get("fold", self._split[in_split]))[0][rows])
 
 
 def _values(path: Path, table: pd.DataFrame, tasks: Tasks) -> np.ndarray:

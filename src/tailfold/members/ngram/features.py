@@ -13,16 +13,11 @@ def fit_vocabulary(counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     return hashes[keep], idf.astype(np.float32)
 
 
-def look_up(counts: sparse.csr_array, vocabulary: pd.Index) -> tuple[np.ndarray, np.ndarray]:
-    """Each n-gram's column, or -1, and where each post's known n-grams start."""
-    column = vocabulary.get_indexer(counts.indices.astype(np.uint32))
-    return column, np.concatenate([[0], np.cumsum(column >= 0)])[counts.indptr]
-
-
 def weighted(counts: sparse.csr_array, vocabulary: pd.Index, idf: np.ndarray) -> sparse.csr_array:
     """One column per n-gram of the vocabulary."""
-    column, row_starts = look_up(counts, vocabulary)
+    column = vocabulary.get_indexer(counts.indices.astype(np.uint32))
     known = column >= 0
+    row_starts = np.concatenate([[0], np.cumsum(known)])[counts.indptr]
     column = column[known].astype(np.int32)
     values = (1 + np.log(counts.data[known])) * idf[column]
     parts = (values, column, row_starts.astype(np.int32))

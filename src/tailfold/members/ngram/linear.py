@@ -6,9 +6,9 @@ from scipy import sparse
 from scipy.special import expit
 
 from tailfold.data.ngrams import count_ngrams
+from tailfold.members.ngram import Ngram
 from tailfold.members.ngram.features import fit_vocabulary, lengths, tfidf, weighted
 from tailfold.members.ngram.words import strongest
-from tailfold.members.settings import Ngram
 from tailfold.members.training_set import TrainingSet
 
 _WORD_WEIGHT = 1.25  # extra times that a post's strongest word counts, as in a post of usual length

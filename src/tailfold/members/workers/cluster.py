@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from tailfold.errors import UserError
 from tailfold.members.encoder.pretrained import Pretrained
-from tailfold.members.stored import model_files
+from tailfold.members.sources import model_files
 from tailfold.members.workers import Run, Work
 
 try:
@@ -63,7 +63,7 @@ def cluster(address: str, pretrained: Pretrained) -> Iterator[Run]:
 
 def _on_worker(work: Work, pretrained: Pretrained, folder: dict[str, bytes], job: Any) -> Any:
     if folder:
-        copy = Path(_scratch(pretrained.revision).name)
+        copy = Path(_scratch(str(pretrained.revision)).name)
         for name, content in folder.items():
             if not (copy / name).exists():
                 (copy / name).write_bytes(content)

@@ -1,22 +1,19 @@
 # Written by tailfold from its project/template/pipeline.yaml.
-# build/code/STAGE.txt lists the code that a stage runs, so a change to it reruns no more than it must.
+# `check` notes each stage's code in build/code, and each member's settings, model and code in
+# build/members, so a change to any of them reruns no more than it must.
 stages:
   check:
     desc: Validate params.yaml before any work, and note which code each stage runs.
-{% if checkout %}
-    cmd: {{ run }} check
-    deps:
-      - src/tailfold
-{% else %}
-    cmd: {{ run }} check {{ edition }}
-    always_changed: true  # the installed tailfold may have been upgraded
-{% endif %}
+    cmd: {{ run }} check{{ "" if checkout else " " + edition }}
+    always_changed: true  # the code, or a model in a local folder, may have changed
     params:
       - params.yaml:
     outs:
       - build/checked: {persist: true}  # so that it is never skipped for an earlier run
       - build/code
+      - build/members
       - build/encoders
+      - models.lock: {cache: false, persist: true}
 
   preprocess:
     desc: Read and clean the posts, and mark duplicates.
@@ -25,7 +22,7 @@ stages:
     deps:
       - build/checked
       - ${data.path}
-      - build/code/preprocess.txt
+      - build/code/preprocess.json
     outs:
       - build/posts/train.parquet
       - build/posts/dev.parquet
@@ -42,7 +39,7 @@ stages:
     params: [tasks]
     deps:
       - build/posts/train.parquet
-      - build/code/imbalance.txt
+      - build/code/imbalance.json
     outs:
       - metrics/imbalance.csv: {cache: false}
       - metrics/imbalance.png: {cache: false}
@@ -54,7 +51,8 @@ stages:
     params: [seed, tasks]
     deps:
       - build/posts/train.parquet
-      - build/code/probe.txt
+      - build/languages.safetensors
+      - build/code/probe.json
     outs:
       - build/probe.csv
 
@@ -64,7 +62,7 @@ stages:
     params: [seed, tasks, definitions, augment.plan, augment.paraphrase.enabled, augment.translate]
     deps:
       - prompts.yaml
-      - build/code/plan.txt
+      - build/code/plan.json
       - build/posts/train.parquet
       - ${augment.plan.scores}
     outs:
@@ -91,7 +89,7 @@ stages:
       - build/plan.csv
       - build/requests.csv
       - prompts.yaml
-      - build/code/generate.txt
+      - build/code/generate.json
     outs:
       - build/replies.parquet
 
@@ -106,7 +104,7 @@ stages:
       - build/requests.csv
       - build/replies.parquet
       - imported
-      - build/code/filter.txt
+      - build/code/filter.json
     outs:
       - build/synthetic.parquet
       - build/counts/filter.json
@@ -120,7 +118,8 @@ stages:
       - build/probe.csv
       - build/posts/train.parquet
       - build/synthetic.parquet
-      - build/code/diagnose.txt
+      - build/languages.safetensors
+      - build/code/diagnose.json
     outs:
       - metrics/synthetic: {cache: false}
 
@@ -133,7 +132,6 @@ stages:
         - build/encoders/${key}.json
         - build/posts
         - build/synthetic.parquet
-        - build/code/embed.txt
       outs:
         - build/embeddings/${key}
 
@@ -142,13 +140,14 @@ stages:
     do:
       desc: Train a member's fold models.
       cmd: {{ run }} train ${key} 1
-      params: [seed, tasks, "members.${key}"]
+      params: [seed, tasks]
       deps:
         - build/posts/train.parquet
         - build/synthetic.parquet
         - build/embeddings/${key}/train.arrow
         - build/embeddings/${key}/synthetic.arrow
-        - build/code/train-${item.kind}.txt
+        - build/languages.safetensors
+        - build/members/${key}.json
       outs:
         - build/round1/models/${key}
 
@@ -166,31 +165,20 @@ stages:
         - build/embeddings/${key}/dev.arrow
         - build/embeddings/${key}/test.arrow
         - build/embeddings/${key}/unlabeled.arrow
-        - build/code/predict-${item.kind}.txt
+        - build/languages.safetensors
+        - build/members/${key}.json
       outs:
         - build/round1/predictions/${key}
-
-  import_members:
-    desc: Read and check the probabilities of imported members.
-    cmd: {{ run }} import_members
-    params: [tasks, members]
-    deps:
-      - build/posts
-      - build/gold/dev.parquet
-      - imported
-      - build/code/import_members.txt
-    outs:
-      - build/imported
 
   ensemble:
     desc: Combine the members, and decide on labels.
     cmd: {{ run }} ensemble 1
     params: [seed, tasks, members, ensemble]
     deps:
-      - build/imported
+      - build/gold/dev.parquet
       - build/posts/train.parquet
       - build/round1/predictions
-      - build/code/ensemble.txt
+      - build/code/ensemble.json
     outs:
       - build/round1/ensemble
 
@@ -201,7 +189,7 @@ stages:
     deps:
       - build/posts
       - build/round1/ensemble
-      - build/code/pseudo_label.txt
+      - build/code/pseudo_label.json
     outs:
       - build/pseudo.parquet
       - build/counts/pseudo_label.json
@@ -211,7 +199,7 @@ stages:
     do:
       desc: Train again with the pseudo-labelled posts, if there are any.
       cmd: {{ run }} train ${key} 2
-      params: [seed, tasks, "members.${key}"]
+      params: [seed, tasks]
       deps:
         - build/posts/train.parquet
         - build/synthetic.parquet
@@ -219,7 +207,8 @@ stages:
         - build/embeddings/${key}/train.arrow
         - build/embeddings/${key}/synthetic.arrow
         - build/embeddings/${key}/${pseudo_label.source}.arrow
-        - build/code/train-${item.kind}.txt
+        - build/languages.safetensors
+        - build/members/${key}.json
       outs:
         - build/round2/models/${key}
 
@@ -237,7 +226,8 @@ stages:
         - build/embeddings/${key}/dev.arrow
         - build/embeddings/${key}/test.arrow
         - build/embeddings/${key}/unlabeled.arrow
-        - build/code/predict-${item.kind}.txt
+        - build/languages.safetensors
+        - build/members/${key}.json
       outs:
         - build/round2/predictions/${key}
 
@@ -246,11 +236,11 @@ stages:
     cmd: {{ run }} ensemble 2
     params: [seed, tasks, members, ensemble]
     deps:
-      - build/imported
+      - build/gold/dev.parquet
       - build/posts/train.parquet
       - build/pseudo.parquet
       - build/round2/predictions
-      - build/code/ensemble.txt
+      - build/code/ensemble.json
     outs:
       - build/round2/ensemble
 
@@ -262,7 +252,7 @@ stages:
       - build/pseudo.parquet
       - build/round1/models
       - build/round2/models
-      - build/code/bundle.txt
+      - build/code/bundle.json
     outs:
       - model/members
 
@@ -276,7 +266,7 @@ stages:
       - build/round1/ensemble
       - build/round2/ensemble
       - build/languages.safetensors
-      - build/code/export.txt
+      - build/code/export.json
     outs:
       - model/languages.safetensors
       - model/model.json
@@ -290,13 +280,12 @@ stages:
       - build/posts
       - build/gold
       - build/counts
-      - build/imported
       - build/pseudo.parquet
       - build/round1/predictions
       - build/round1/ensemble
       - build/round2/predictions
       - build/round2/ensemble
-      - build/code/evaluate.txt
+      - build/code/evaluate.json
     outs:
       - submissions
       - build/scored.parquet
@@ -315,10 +304,9 @@ stages:
     cmd: {{ run }} weigh
     params: [seed, tasks, members, ensemble.combine]
     deps:
-      - build/imported
       - build/posts/train.parquet
       - build/round1/predictions
-      - build/code/weigh.txt
+      - build/code/weigh.json
     outs:
       - build/contributions.csv
 
@@ -338,7 +326,7 @@ stages:
       - metrics/imbalance.png
       - metrics/f1.png
       - metrics/synthetic
-      - build/code/report.txt
+      - build/code/report.json
     outs:
       - metrics/report.html  # kept by DVC and not by git, since it quotes posts
 

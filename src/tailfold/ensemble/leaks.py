@@ -1,10 +1,25 @@
 """Telling scores that come from a model trained on the same posts."""
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+
+from tailfold.errors import UserError
 
 _PERFECT = 0.995
 _FEWEST = 20  # posts of each class, for a label's AUC to count
+
+
+def refuse_leak(
+    member: str,
+    train: np.ndarray,
+    dev: np.ndarray,
+    train_targets: np.ndarray,
+    dev_targets: np.ndarray,
+) -> None:
+    if sign := sign_of_leak(train, train_targets, dev, dev_targets):
+        raise UserError(
+            f"{member} looks too good to be out-of-fold: {sign}. Score each train post with a "
+            f"model that has not seen it or, if you did, set members.{member}.trusted to true"
+        )
 
 
 def sign_of_leak(
@@ -26,6 +41,8 @@ def sign_of_leak(
 
 def _auc(scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each label's area under the ROC curve, and an upper bound on its standard error."""
+    from sklearn.metrics import roc_auc_score  # a second that most ensembles need not wait
+
     auc, doubt = np.full((2, scores.shape[1]), np.nan)
     for label, (score, target) in enumerate(zip(scores.T, targets.T, strict=True)):
         known = np.isfinite(score) & np.isfinite(target)

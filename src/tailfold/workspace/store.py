@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyarrow import ArrowInvalid
 from pyarrow.parquet import read_metadata
 
 from tailfold.data.spreadsheets import defused
+from tailfold.errors import damaged
 from tailfold.files import atomic, working_caches, write_bytes
 from tailfold.tasks import Tasks
 
@@ -30,8 +32,7 @@ REPLIES = BUILD / "replies.parquet"
 SYNTHETIC = BUILD / "synthetic.parquet"
 PSEUDO = BUILD / "pseudo.parquet"
 IMPORTED = Path("imported")
-IMPORTED_VOTES = BUILD / "imported"
-GIVEN = "given_language"  # a column of the predicted splits
+MODELS_LOCK = Path("models.lock")
 SHARED_GROUP = "whose data.group is in train, still scored"
 PREDICTED_SPLITS = ("dev", "test", "unlabeled")
 SPLITS = ("train", *PREDICTED_SPLITS)
@@ -44,14 +45,12 @@ def posts_path(split: str) -> Path:
 EMBEDDED = {"synthetic": SYNTHETIC} | {split: posts_path(split) for split in SPLITS}
 
 
-def as_given(split: str) -> pd.DataFrame:
-    """The posts with the languages that their files give, and not those guessed."""
-    posts = read(posts_path(split))
-    return posts.assign(language=posts.get(GIVEN, posts["language"]))
-
-
 def embeddings_path(member: str, source: str) -> Path:
     return BUILD / "embeddings" / member / f"{source}.arrow"
+
+
+def member_path(member: str) -> Path:
+    return BUILD / "members" / f"{member}.json"
 
 
 def encoder_path(member: str) -> Path:
@@ -59,7 +58,7 @@ def encoder_path(member: str) -> Path:
 
 
 def code_path(stage: str) -> Path:
-    return BUILD / "code" / f"{stage}.txt"
+    return BUILD / "code" / f"{stage}.json"
 
 
 def gold_path(split: str) -> Path:
@@ -104,12 +103,6 @@ class Round:
     def is_off(self) -> bool:
         return self.number == "2" and read_metadata(PSEUDO).num_rows == 0
 
-    @property
-    def sources(self) -> list[Path]:
-        """The files of training posts, the real ones first."""
-        extra = [SYNTHETIC, PSEUDO] if self.number == "2" else [SYNTHETIC]
-        return [posts_path("train"), *extra]
-
 
 def member_outputs() -> list[Path]:
     folders = ("embeddings", "round[12]/models", "round[12]/predictions")
@@ -124,7 +117,10 @@ def read(path: Path) -> pd.DataFrame:
     if path.suffix == ".csv":
         as_typed = dict.fromkeys(("method", "task", "label", "language", "member"), "str")
         return pd.read_csv(path, dtype=as_typed, keep_default_na=False)
-    return pd.read_parquet(path)
+    try:
+        return pd.read_parquet(path)
+    except ArrowInvalid as error:
+        raise damaged(path, error) from None
 
 
 def write(path: Path, table: pd.DataFrame) -> None:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from tailfold.ensemble.voting import Voter, Votes
-from tailfold.members.settings import Imported, Members
-from tailfold.stages import store
+from tailfold.members.kinds import Members
 from tailfold.tasks import Tasks
+from tailfold.workspace import store
 
 
 def votes_on(
@@ -26,13 +26,12 @@ def oof_votes(this_round: store.Round, members: Members, tasks: Tasks) -> tuple[
 def _read(
     this_round: store.Round, members: Members, split: str, tasks: Tasks
 ) -> tuple[list[pd.DataFrame], Votes]:
-    voters, tables = [], []
-    for name, member in sorted(members.items()):
-        if isinstance(member, Imported):
-            voters.append(Voter(name=name, models=member.folds, conditional=member.conditional))
-            tables.append(store.read(store.IMPORTED_VOTES / name / f"{split}.parquet"))
-        else:
-            voters.append(Voter(name=name, models=member.folds))
-            tables.append(store.read(this_round.predictions(name) / f"{split}.parquet"))
+    names = sorted(members)
+    roles = [members[name].role for name in names]
+    voters = [
+        Voter(name=name, models=role.models, conditional=role.conditional)
+        for name, role in zip(names, roles, strict=True)
+    ]
+    tables = [store.read(this_round.predictions(name) / f"{split}.parquet") for name in names]
     probabilities = np.stack([table[tasks.columns].to_numpy() for table in tables])
     return tables, Votes(voters, probabilities, tables[0]["language"].to_numpy(str))

@@ -1,0 +1,97 @@
+"""One pass of a frozen encoder over the texts that a cache lacks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import sha256
+from uuid import uuid4
+
+import numpy as np
+from filelock import FileLock
+
+from tailfold.members.embeddings import Embeddings, EmbeddingStore, Rows, keys_of, write_rows
+from tailfold.members.encoder.batching import Tokens
+from tailfold.members.encoder.hardware import Hardware
+from tailfold.members.encoder.pretrained import Pretrained
+from tailfold.members.frozen import Encoder
+from tailfold.members.frozen.states import StateReader
+from tailfold.members.workers import Run, workers
+from tailfold.progress import progress
+
+_SHARD, _SHARD_TOKENS = 2048, 2**18  # an interrupted pass loses no more than this
+_TOKENIZED = 131_072  # posts whose tokens are in memory at once
+
+
+@dataclass(frozen=True)
+class Shard:
+    settings: Encoder
+    tokens: Tokens
+
+
+def embed(
+    settings: Encoder, texts: list[str], revision: str | None, store: EmbeddingStore
+) -> Embeddings:
+    """Posts that the store's files have from the same encoder and hardware are not run again."""
+    pretrained = Pretrained.find(settings.model, revision)
+    with workers(pretrained) as run:
+        ((_, precision),) = run(_precision, [settings])
+        folder = store.cache / sha256(f"{store.identity} {precision}".encode()).hexdigest()[:32]
+        about = {"identity": folder.name}
+
+        def known() -> Embeddings:
+            return Embeddings([*sorted(folder.glob("*.arrow")), *store.files], about)
+
+        distinct = np.array(list(dict.fromkeys(texts)), object)
+        with FileLock(folder.with_suffix(".lock")):  # another experiment may be at the same
+            missing = distinct[~known().has(keys_of(distinct))]
+            for rows in _embedded(missing.tolist(), pretrained, settings, run):
+                write_rows(folder / f"{uuid4().hex}.arrow", [rows], about, settings.tokens)
+        print(
+            f"{settings.model} on {precision}: {len(missing):,} of {len(distinct):,} posts are new"
+        )
+        return known()
+
+
+def _embedded(
+    texts: list[str], pretrained: Pretrained, settings: Encoder, run: Run
+) -> Iterator[Rows]:
+    size = max(1, min(_SHARD, _SHARD_TOKENS // settings.max_length))
+    for start in range(0, len(texts), _TOKENIZED):
+        chunk = texts[start : start + _TOKENIZED]
+        keys = keys_of(chunk)
+        tokens = Tokens.of(chunk, pretrained.tokenizer(), settings.max_length, settings.prefix)
+        by_length = np.argsort(tokens.lengths, kind="stable")  # so that batches are full
+        parts = [np.sort(by_length[at : at + size]) for at in range(0, len(chunk), size)]
+        shards = [Shard(settings, tokens.take(rows)) for rows in parts]
+        with progress("embedding", len(tokens.ids), "token") as bar:
+            for place, embedded in run(_embed_shard, shards):
+                yield Rows(keys[parts[place]], shards[place].tokens.cut_short, *embedded)
+                bar.update(len(shards[place].tokens.ids))
+
+
+class Embedder:
+    """The same embeddings without a cache, for posts that are seen once."""
+
+    def __init__(self, settings: Encoder, revision: str | None) -> None:
+        self._settings, self._pretrained = settings, Pretrained.find(settings.model, revision)
+        self._tokenizer = self._pretrained.tokenizer()
+        self._reader = StateReader(self._pretrained, settings)
+
+    def __call__(self, texts: list[str]) -> Rows:
+        tokens = Tokens.of(texts, self._tokenizer, self._settings.max_length, self._settings.prefix)
+        return Rows(keys_of(texts), tokens.cut_short, *self._reader.read(tokens))
+
+
+def _precision(_: Pretrained, settings: Encoder) -> str:
+    """With int8, CPUs share their vectors: bf16 between the products adds next to no error."""
+    hardware = Hardware.best()
+    return "cpu, int8" if settings.int8 and hardware.has_int8 else str(hardware)
+
+
+def _embed_shard(pretrained: Pretrained, shard: Shard) -> tuple[np.ndarray, list[np.ndarray]]:
+    return _loaded(pretrained, shard.settings.model_dump_json(), Hardware.best()).read(shard.tokens)
+
+
+@lru_cache(maxsize=1)
+def _loaded(pretrained: Pretrained, settings: str, _: Hardware) -> StateReader:
+    return StateReader(pretrained, Encoder.model_validate_json(settings))

@@ -1,0 +1,1 @@
+"""What the stages share: the repo's paths, and what tells DVC that a result is out of date."""
