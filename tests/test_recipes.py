@@ -100,9 +100,7 @@ def test_every_recipe_trains_and_predicts_on_a_gpu(fresh, recipe):
     # The host waits only between one fold model's only epoch and the next one's.
     models = len(list(fresh.path.glob("model/members/*/fold*")))
     assert len(gpu.steps) > 2 * models > 0
-    # A frozen member's heads have a test of their own.
-    waiting = [syncs for syncs in gpu.waiting_steps if not all(".frozen." in s for s in syncs)]
-    assert len(waiting) <= models
+    assert len(gpu.waiting_steps) <= models
 
 
 @pytest.mark.parametrize(("study", "size"), [("polafusion", 10), ("redasers", 8), ("single", 4)])

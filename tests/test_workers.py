@@ -25,6 +25,7 @@ from tailfold.members.frozen import Encoder
 from tailfold.members.workers import workers
 
 POSTS = toy_posts(60)
+TOKEN = token_hex()  # one for all tests, since Ray reads it once in a process
 LOOPBACK = "127.0.0.2"  # Ray swaps 127.0.0.1 for the machine's own address
 TWO_GPUS = [
     pytest.mark.cuda,
@@ -63,7 +64,7 @@ def test_a_cluster_that_is_down_is_named(tiny_model, tmp_path, monkeypatch):
 def cluster(request, monkeypatch, tmp_path):
     """The address of two nodes on loopback. Its parameter is how many GPUs each claims to have."""
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
-    monkeypatch.setenv("RAY_AUTH_TOKEN", token_hex())
+    monkeypatch.setenv("RAY_AUTH_TOKEN", TOKEN)
     # Without this file, the head asks cloud metadata addresses where it is, even with stats off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     with socket.create_server((LOOPBACK, 0)) as probe:

@@ -64,6 +64,8 @@ def main(params: Params) -> None:
     for row in languages[languages["language"] == MEAN].to_dict("records"):
         names = [name for name in ("macro_f1", SHIPPED, BEFORE) if pd.notna(row.get(name))]
         figures = {name: round(row[name], 4) for name in names}
+        if figures.get(SHIPPED) == figures["macro_f1"]:
+            del figures[SHIPPED]
         scores.setdefault(row["split"], {})[row["task"]] = figures | marks.get(row["split"], {})
     store.write_json(store.METRICS / "scores.json", scores)
     store.write(store.METRICS / "languages.csv", languages)

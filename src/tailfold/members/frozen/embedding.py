@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from tailfold.members.embeddings import Embeddings, EmbeddingStore, Rows, keys_of, write_rows
 from tailfold.members.encoder.batching import Tokens
-from tailfold.members.encoder.hardware import Hardware
+from tailfold.members.encoder.hardware import Hardware, keep_freed_memory
 from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.frozen import Encoder
 from tailfold.members.frozen.states import StateReader
@@ -19,6 +19,7 @@ from tailfold.members.workers import Run, workers
 from tailfold.progress import progress
 
 _SHARD, _SHARD_TOKENS = 2048, 2**18  # an interrupted pass loses no more than this
+_GPU_SHARDS = 8  # in one job, since a cluster loads the model anew for each
 _TOKENIZED = 131_072  # posts whose tokens are in memory at once
 
 
@@ -44,7 +45,7 @@ def embed(
         distinct = np.array(list(dict.fromkeys(texts)), object)
         with FileLock(folder.with_suffix(".lock")):  # another experiment may be at the same
             missing = distinct[~known().has(keys_of(distinct))]
-            for rows in _embedded(missing.tolist(), pretrained, settings, run):
+            for rows in _embedded(missing.tolist(), pretrained, settings, run, "cpu" in precision):
                 write_rows(folder / f"{uuid4().hex}.arrow", [rows], about, settings.tokens)
         print(
             f"{settings.model} on {precision}: {len(missing):,} of {len(distinct):,} posts are new"
@@ -53,9 +54,10 @@ def embed(
 
 
 def _embedded(
-    texts: list[str], pretrained: Pretrained, settings: Encoder, run: Run
+    texts: list[str], pretrained: Pretrained, settings: Encoder, run: Run, on_cpu: bool
 ) -> Iterator[Rows]:
     size = max(1, min(_SHARD, _SHARD_TOKENS // settings.max_length))
+    size *= 1 if on_cpu else _GPU_SHARDS
     for start in range(0, len(texts), _TOKENIZED):
         chunk = texts[start : start + _TOKENIZED]
         keys = keys_of(chunk)
@@ -89,6 +91,7 @@ def _precision(_: Pretrained, settings: Encoder) -> str:
 
 
 def _embed_shard(pretrained: Pretrained, shard: Shard) -> tuple[np.ndarray, list[np.ndarray]]:
+    keep_freed_memory()
     return _loaded(pretrained, shard.settings.model_dump_json(), Hardware.best()).read(shard.tokens)
 
 

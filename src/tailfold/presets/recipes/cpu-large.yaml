@@ -6,14 +6,14 @@ members:
   labse:
     kind: frozen
     model: sentence-transformers/LaBSE
-    layers: [6, 8, 9]  # whose states are kept; the layers above never run
+    layers: [6, 8]  # whose states are kept; the layers above never run
     tokens: true  # a head on each token's state, beside the one on their mean
     folds: 5
     epochs: 8
   xlmr:
     kind: frozen
     model: FacebookAI/xlm-roberta-large
-    layers: [14, 16, 18, 20]
+    layers: [14, 16, 18]
     tokens: true
     folds: 5
     epochs: 8

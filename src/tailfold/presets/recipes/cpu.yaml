@@ -6,7 +6,7 @@ members:
   labse:
     kind: frozen
     model: sentence-transformers/LaBSE
-    layers: [6, 8, 9]  # whose states are kept; the layers above never run
+    layers: [6, 8]  # whose states are kept; the layers above never run
     tokens: true  # a head on each token's state, beside the one on their mean
     folds: 5
     epochs: 8
