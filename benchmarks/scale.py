@@ -16,6 +16,9 @@ import pandas as pd
 import psutil
 from inputs import POLAR
 
+from tailfold.data.grouping import Grouping
+from tailfold.data.reading import read_split
+
 PREDICTED = 1_000_000
 
 
@@ -55,12 +58,24 @@ def train(polar: Path, work: Path, times: int) -> None:
     labels = [flag for task in POLAR for flag in ("--labels", ",".join(task.labels))]
     flags = ["--train", f"data{times}", "--text", "text", "--gate", "polarization", *labels]
     timed(work, "tailfold", "init", f"repo{times}", *flags, "--preset", "ngram")
+    seconds, peak = timed(work / f"repo{times}", "dvc", "repro")
+    grouping = grouping_seconds(work / f"data{times}")
     print(
-        "dvc repro on {} times POLAR: {:.0f} s, {:.1f} GB".format(
-            times, *timed(work / f"repo{times}", "dvc", "repro")
-        ),
+        f"dvc repro on {times} times POLAR: {seconds:.0f} s, {peak:.1f} GB; grouping takes "
+        f"{grouping:.1f} s, which adds {grouping / (seconds - grouping):.1%} to the rest",
         flush=True,
     )
+
+
+def grouping_seconds(data: Path) -> float:
+    """What `preprocess` spends on copies and groups."""
+    train, *others = (read_split(data, split, POLAR) for split in ("train", "dev", "test"))
+    start = time.perf_counter()
+    in_train, dev, test = (Grouping(posts, posts["text"]) for posts in (train, *others))
+    for grouping in (dev, test):
+        grouping.matches(in_train, train[POLAR.columns].to_numpy())
+    test.matches(dev)
+    return time.perf_counter() - start
 
 
 def predict(polar: Path, work: Path) -> None:

@@ -113,6 +113,16 @@ def test_the_shipped_models_score_stands_beside_one_with_an_imported_member(run,
     assert "f1_shipped" in pd.read_csv(fresh.path / "metrics/labels.csv")
 
 
+def test_a_voted_member_is_rated_at_a_threshold_that_needs_no_calibration(run, fresh):
+    posts = telling(100, rate=0.2).assign(id=range(100))
+    votes = posts[["id"]].assign(split="train", y=0.8 + 0.1 * posts["y"])
+    votes.to_csv(fresh.path / "imported/a.csv", index=False)
+    member = {"kind": "imported", "file": "a.csv", "trusted": True}
+    run(posts, **{"members.a": member, "ensemble.combine": "vote"})
+    table = pd.read_csv(fresh.path / "build/contributions.csv", index_col="member")
+    assert table["alone"]["a"] == 1
+
+
 def test_many_classes_raise_no_warning(run, fresh):
     classes = [f"c{n}" for n in range(150)]
     posts = {"text": sentences(450, words=3), "y": classes * 3}

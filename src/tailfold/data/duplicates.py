@@ -16,6 +16,8 @@ from unicodedata import normalize
 import emoji
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from rensa import RMinHash
 
 from tailfold.data.cleaning import without_addresses
@@ -27,6 +29,7 @@ _WORDLESS = 8  # under this, a post's emoji are part of what it says
 _SHORT = 20  # under this, one changed word makes another post, and many people type the same
 _LETTERS = 600  # that are compared; any two long texts share most of their trigrams
 _BANDS, _BAND = 32, 3  # these find 98% of the pairs at the least similarity
+_ROW_BITS, _MULTIPLIER = 23, np.uint64(0x9E3779B97F4A7C15)
 LEAST_SIMILARITY = 0.5
 _SURE_COPY = 0.75
 _LONGEST_WORD = 20  # letters
@@ -75,22 +78,20 @@ class Fingerprints:
     def similar_pairs(self) -> Pairs:
         """Each post meets one other in each band, so the time is linear however many are alike."""
         found = []
-        for band in self._bands():
-            order = np.argsort(band, kind="stable")
-            same = np.diff(band[order] >> 16) == 0
-            found.append(self._compared(order[:-1][same], self, order[1:][same]))
+        for band, rows in self._sorted_bands():
+            same = np.diff(band >> 32) == 0
+            found.append(self._compared(rows[:-1][same], self, rows[1:][same]))
         return _distinct(found)
 
     def similar_in(self, other: "Fingerprints") -> Pairs:
         """Pairs of a row here and a row of `other`."""
-        found = []
-        for band, theirs in zip(self._bands(), other._bands(), strict=True):
-            order = np.argsort(theirs, kind="stable")
-            after = np.searchsorted(theirs[order], band)
-            for places in (after - 1, after):
-                rows = np.flatnonzero((places >= 0) & (places < len(order)))
-                rows = rows[band[rows] >> 16 == theirs[order[places[rows]]] >> 16]
-                found.append(self._compared(rows, other, order[places[rows]]))
+        found = [Pairs(np.empty(0, int), np.empty(0, int), np.empty(0))]
+        bands = zip(self._sorted_bands(), other._sorted_bands(), strict=True)
+        for (band, rows), (theirs, their_rows) in bands if len(self.keys) * len(other.keys) else []:
+            after = np.searchsorted(theirs, band)
+            for places in ((after - 1).clip(min=0), after.clip(max=len(theirs) - 1)):
+                same = band >> 32 == theirs[places] >> 32
+                found.append(self._compared(rows[same], other, their_rows[places[same]]))
         return _distinct(found)
 
     def are_copies(self, other: "Fingerprints", pairs: Pairs) -> np.ndarray:
@@ -99,11 +100,18 @@ class Fingerprints:
         one_word = np.array([_differ_in_a_word(*pair) for pair in bodies], bool)
         return np.asarray((one_word | (pairs.similarity >= _SURE_COPY)) & ~self.short[pairs.first])
 
-    def _bands(self) -> Iterator[np.ndarray]:
-        """A band's values in one number. One more value below them sorts the likest together."""
+    def _sorted_bands(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each band, a sorted number for each post, and whose row that is.
+
+        From the top: a hash of the band, one more value that sorts the likest together, the row.
+        """
+        rows, row_bits = np.arange(len(self.keys), dtype=np.uint64), 2**_ROW_BITS - 1
         for start in range(0, _BANDS * _BAND, _BAND):
             values = self.signatures.take(range(start, start + _BAND + 1), axis=1, mode="wrap")
-            yield values.view("<u8")[:, 0]
+            four = values.view("<u8")[:, 0]
+            hashed = (four >> 16) * _MULTIPLIER >> 32 << 32
+            ordered = np.sort(hashed | (four << _ROW_BITS) & 0xFFFFFFFF | rows)
+            yield ordered, (ordered & row_bits).astype(int)
 
     def _compared(self, rows: np.ndarray, other: "Fingerprints", theirs: np.ndarray) -> Pairs:
         similarity = (self.signatures[rows] == other.signatures[theirs]).mean(axis=1)
@@ -140,7 +148,8 @@ def _placeholder() -> re.Pattern[str]:
 def _letters(texts: list[str]) -> list[str]:
     # Turkish pairs I with ı and İ with i, which casefold alone keeps apart.
     folded = [normalize("NFKC", text).casefold().replace("ı", "i") for text in texts]
-    return list(pd.Series(folded, dtype="str").str.replace(_NOT_A_LETTER, "", regex=True).tolist())
+    letters = pc.replace_substring_regex(pa.array(folded, pa.large_string()), _NOT_A_LETTER, "")
+    return list(letters.to_pylist())
 
 
 def _signatures(texts: list[str]) -> np.ndarray:

@@ -22,7 +22,7 @@ class Matches(NamedTuple):
 
     copy: np.ndarray  # a mask of the real copies
     shared_group: np.ndarray  # a mask, by `data.group`
-    group: np.ndarray  # of the likest post there, or NaN
+    group: np.ndarray  # of the likest post there, or None
 
 
 class Grouping:
@@ -53,13 +53,14 @@ class Grouping:
         copy[pairs.first[close & ~other._templates(labels)[pairs.second]]] = True
         equal = pd.Index(other._distinct.keys).get_indexer(self._distinct.keys)
         likest = np.where(equal >= 0, equal, likest)[self._wording]
-        same_text = pd.Series(self._texts).isin(other._texts) & ~self._distinct.short[self._wording]
-
-        by_given = pd.Series(other.groups, other._given).loc[lambda each: each.index != ""]
-        by_given = by_given[~by_given.index.duplicated()].reindex(self._given).to_numpy(object)
-        by_copy = pd.Series(other.groups[other._rows]).reindex(likest).to_numpy(object)
+        same_text = pd.Index(self._texts, object).isin(other._texts)
+        same_text &= ~self._distinct.short[self._wording]
+        named = other._given != ""
+        group_of = dict(zip(other._given[named], other.groups[named], strict=True))
+        by_given = np.array(list(map(group_of.get, self._given)), object)
+        by_copy = np.array([*other.groups[other._rows], None], object)[likest]
         return Matches(
-            (copy | (equal >= 0))[self._wording] | same_text.to_numpy(),
+            (copy | (equal >= 0))[self._wording] | same_text,
             pd.notna(by_given),
             np.where(likest >= 0, by_copy, by_given),
         )
