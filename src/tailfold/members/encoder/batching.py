@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 _TOKENIZE_AT_ONCE = 2048  # the tokenizer's own records take about 100 bytes a token
+_IDS_ONLY = {"return_attention_mask": False, "return_token_type_ids": False}
 
 
 class Batch(NamedTuple):
@@ -30,7 +31,7 @@ class Tokens:
         parts, lengths, cut_short = [np.empty(0, np.int32)], list[int](), list[bool]()
         for start in range(0, len(texts), _TOKENIZE_AT_ONCE):
             chunk = [prefix + text for text in texts[start : start + _TOKENIZE_AT_ONCE]]
-            posts = [each or [pad_id] for each in tokenizer(chunk)["input_ids"]]
+            posts = [each or [pad_id] for each in tokenizer(chunk, **_IDS_ONLY)["input_ids"]]
             cut_short += [len(each) > limit for each in posts]
             for row in np.flatnonzero(cut_short[start:]):
                 posts[row] = tokenizer(chunk[row], truncation=True, max_length=limit)["input_ids"]

@@ -15,9 +15,7 @@ def parallel_map(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
         yield map
         return
     threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(
-        workers, "torch", torch.set_num_threads, (max(1, threads // workers),)
-    )
+    pool = ThreadPoolExecutor(workers, "torch", torch.set_num_threads, (threads // workers,))
     try:
         yield pool.map
     finally:

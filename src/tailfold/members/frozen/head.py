@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, linear
 
 from tailfold.members.embeddings import Rows
 from tailfold.members.encoder.batching import to_device
@@ -111,11 +111,16 @@ class Head(nn.Module):
         language, *batch = (to_device(each, self.prior.device) for each in arrays)
         units = self.units(batch, language, dtype, masks).float()
         units = masks.dropped(units, self.hyperparameters.hidden_dropout) if masks else units
-        correction = embedding(language, self.correction).unflatten(1, (-1, units.shape[1]))
-        logits: Tensor = self.output(units) + (correction * units[:, None]).sum(2)
-        return logits + embedding(language, self.prior)
+        languages, labels = self.prior.shape
+        # For every language, since one product is faster than gathering each post's weights.
+        by_language = linear(
+            units, self.correction.view(languages * labels, -1), self.prior.flatten()
+        )
+        places = language[:, None] * labels + torch.arange(labels, device=language.device)
+        logits: Tensor = self.output(units) + by_language.gather(1, places)
+        return logits
 
-    def linear(self, inputs: Tensor, language: Tensor) -> Tensor:
+    def preactivation(self, inputs: Tensor, language: Tensor) -> Tensor:
         """The hidden layer before its activation, for inputs of (posts, rows, width)."""
         shift = self.hidden.bias + _SHIFT_GAIN * embedding(language, self.shift)
         products = inputs @ self.hidden.weight.to(inputs.dtype).T

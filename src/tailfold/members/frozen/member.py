@@ -5,6 +5,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,11 @@ from tailfold.members.training_set import TrainingSet
 from tailfold.progress import progress
 from tailfold.tasks import Tasks
 
-_MOST_THREADS = 6  # on a machine with fewer cores
+
+class _Job(NamedTuple):
+    new_head: Callable[[], Head]
+    features: Features
+    fold: int
 
 
 def fit(
@@ -36,49 +41,49 @@ def fit(
 ) -> Scored:
     embedded = _embedder(settings, inputs)(data.posts["text"].tolist())
     language = pd.Index(languages).get_indexer(data.posts["language"])
-    keep_freed_memory()
-    logits = []  # (heads, folds) of (held-out posts, labels)
+    jobs, features = {}, {}
     for kind in _kinds(settings):
         scaling = kind.fit_scaling(embedded, language, np.flatnonzero(data.posts["real"]))
         write_bytes(_scaling_path(folder, kind), serialised(vars(scaling)))
-        features = kind.features(embedded, language, scaling)
+        features[kind] = kind.features(embedded, language, scaling)
         new_head = partial(kind, settings, scaling, len(data.tasks.columns))
-        jobs = {weights_path(folder, fold, kind.SUFFIX): fold for fold in range(settings.folds)}
-        train_missing(
-            f"{kind.SUFFIX or 'pooled'} head", jobs, partial(_train, new_head, features, data)
-        )
+        for fold in range(settings.folds):
+            jobs[weights_path(folder, fold, kind.SUFFIX)] = _Job(new_head, features[kind], fold)
+    # A head per core, which is faster than sharing each product.
+    threads = min(len(jobs), torch.get_num_threads()) if Hardware.best().is_cpu else 1
+    train_missing("heads", jobs, partial(_train, data, threads))
+
+    logits = []  # (heads, folds) of (held-out posts, labels)
+    for kind, read in features.items():
         heads = _load(kind, settings, folder, data.tasks)[1]
-        logits.append([logits_of(head, features, data.held_out(n)) for n, head in enumerate(heads)])
+        logits.append([logits_of(head, read, data.held_out(n)) for n, head in enumerate(heads)])
     oof = data.out_of_fold(_by_fold(logits, data.tasks))
     return Scored(oof, {CUT_SHORT: int(embedded.cut_short.sum())})
 
 
-def _train(
-    new_head: Callable[[], Head], features: Features, data: TrainingSet, folds: list[int]
-) -> Iterator[tuple[int, bytes]]:
-    heads, ended, all_folds = [], Event(), len(data.unseen)
-    for fold in folds:  # here, since threads would share the generator
-        torch.manual_seed(data.seed * all_folds + fold)
-        heads.append(new_head())
+def _train(data: TrainingSet, threads: int, jobs: list[_Job]) -> Iterator[tuple[int, bytes]]:
+    keep_freed_memory()
+    heads, ended = [], Event()
+    for job in jobs:  # here, since threads would share the generator
+        torch.manual_seed(data.seed * len(data.unseen) + job.fold)
+        heads.append(job.new_head())
 
     def done(posts: int) -> None:
         if ended.is_set():  # or Ctrl-C would wait for every thread's last epoch
             raise CancelledError
         bar.update(posts)
 
-    def train(fold: int, head: Head) -> bytes:
-        fit_head(head, features, data, fold, done)
+    def train(job: _Job, head: Head) -> bytes:
+        fit_head(head, job.features, data, job.fold, done)
         return serialised({name: each.cpu().half() for name, each in head.state_dict().items()})
 
-    posts = heads[0].hyperparameters.epochs * sum(len(data.training_rows(fold)) for fold in folds)
-    # A thread each, even with fewer cores: the folds then end together, and no core waits.
-    threads = min(all_folds, max(_MOST_THREADS, torch.get_num_threads()))
-    with (
-        progress("heads", posts) as bar,
-        parallel_map(threads if Hardware.best().is_cpu else 1) as mapped,
-    ):
+    pairs = zip(jobs, heads, strict=True)
+    posts = sum(
+        head.hyperparameters.epochs * len(data.training_rows(job.fold)) for job, head in pairs
+    )
+    with progress("heads", posts) as bar, parallel_map(threads) as mapped:
         try:
-            yield from enumerate(mapped(train, folds, heads))
+            yield from enumerate(mapped(train, jobs, heads))
         finally:
             ended.set()
 
@@ -103,7 +108,7 @@ class FoldMean:
 
 def _kinds(settings: Frozen) -> list[type[Head]]:
     """On a few hundred posts, a token head helps only beside the pooled one."""
-    return [PooledHead, TokenHead] if settings.tokens else [PooledHead]
+    return [TokenHead, PooledHead] if settings.tokens else [PooledHead]  # the slower first
 
 
 def _by_fold(logits: list[list[torch.Tensor]], tasks: Tasks) -> list[np.ndarray]:

@@ -57,4 +57,4 @@ class PooledHead(Head):
     ) -> Tensor:
         vectors = batch[0].to(dtype)  # (posts, width)
         vectors = masks.dropped(vectors, self.hyperparameters.dropout) if masks else vectors
-        return gelu(self.linear(vectors[:, None], language))[:, 0]
+        return gelu(self.preactivation(vectors[:, None], language))[:, 0]

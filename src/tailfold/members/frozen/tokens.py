@@ -76,7 +76,7 @@ class TokenHead(Head):
         states.sub_(embedding(language, self.centres).to(dtype)[:, None]).mul_(
             gain.to(dtype)[:, None]
         )
-        units = gelu(self.linear(states, language))  # (posts, tokens, hidden)
+        units = gelu(self.preactivation(states, language))  # (posts, tokens, hidden)
         scores = (units @ self.attention.weight.to(dtype).T).float().mT  # (posts, heads, tokens)
         weights = (_ATTENTION_GAIN * scores).masked_fill(padding[:, None], -torch.inf).softmax(2)
         pooled = (weights.to(dtype) @ units).unflatten(
