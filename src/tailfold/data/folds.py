@@ -50,13 +50,17 @@ def _deal(strata: np.ndarray, totals: list[int], sizes: Sequence[float]) -> np.n
     shares = [[0] * strata.shape[1] for _ in totals]
     dealt = np.empty(len(strata), int)
     for row in np.lexsort((-strata.sum(axis=1), strata.argmax(axis=1))):
-        own = np.flatnonzero(strata[row]).tolist()
-        half = sum(one_post[label] for label in own) / 2  # which rounds to the nearest share
+        labels = np.flatnonzero(strata[row]).tolist()
+        half = sum(one_post[label] for label in labels) / 2  # which rounds to the nearest share
         _, _, fold = min(
-            ((sum(share[label] for label in own) + half) / size, (totals[fold] + 0.5) / size, fold)
+            (
+                (sum(share[label] for label in labels) + half) / size,
+                (totals[fold] + 0.5) / size,
+                fold,
+            )
             for fold, (share, size) in enumerate(zip(shares, sizes, strict=True))
         )
-        for label in own:
+        for label in labels:
             shares[fold][label] += one_post[label]
         totals[fold] += 1
         dealt[row] = fold

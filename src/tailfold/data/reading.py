@@ -24,7 +24,7 @@ def read_split(folder: Path, split: str, tasks: Tasks, files: Files = PLAIN) -> 
     """A split without files has no posts."""
     by_part = []
     for part in parts(folder):
-        own, paths = [], tables_of(part, split)
+        by_file, paths = [], tables_of(part, split)
         names, from_names = languages_of_files(part), {}
         for path in paths:
             table = read_table(path, [files.text], files)
@@ -35,10 +35,10 @@ def read_split(folder: Path, split: str, tasks: Tasks, files: Files = PLAIN) -> 
                 files.default_language or key(files.language or "") in table
             ):
                 from_names[str(named)] = str(path)
-            own.append(as_posts(str(path), table, path.stem, named, tasks, files))
-            refuse_too_many(str(part / split), sum(map(len, own)))
-        if own:
-            posts = pd.concat(own, keys=map(str, paths))
+            by_file.append(as_posts(str(path), table, path.stem, named, tasks, files))
+            refuse_too_many(str(part / split), sum(map(len, by_file)))
+        if by_file:
+            posts = pd.concat(by_file, keys=map(str, paths))
             posts["language"] = respelled(posts["language"])
             _refuse_repeated_ids(posts)
             posts = posts.reset_index(drop=True)

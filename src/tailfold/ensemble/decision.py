@@ -141,7 +141,9 @@ class Decision(BaseModel):
                         for name, rows in _tuned_apart(known, rows_of).items()
                     }
                 self.thresholds[column] = cuts
-            labels[:, :, span] = [self._choose(task, own, languages) for own in (tuning, checking)]
+            labels[:, :, span] = [
+                self._choose(task, each, languages) for each in (tuning, checking)
+            ]
 
 
 def _tuned_apart(known: np.ndarray, rows_of: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -28,9 +28,9 @@ def levelled(oof: Votes, folds: np.ndarray, train: pd.DataFrame, tasks: Tasks) -
     for member, log_odds in enumerate(oof.log_odds()[:, :, labels]):
         in_fold, posts = _means(log_odds, weights, [language, folds[member]])
         shifted = expit(log_odds - in_fold + _means(log_odds, weights, [language])[0])
-        own = probabilities[member][:, labels]
+        unchanged = probabilities[member][:, labels]
         wanted = rare[:, labels] & (posts >= _FEWEST_POSTS)
-        probabilities[member][:, labels] = np.where(wanted, shifted, own)
+        probabilities[member][:, labels] = np.where(wanted, shifted, unchanged)
     return replace(oof, probabilities=probabilities)
 
 

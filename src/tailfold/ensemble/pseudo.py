@@ -13,14 +13,14 @@ def pseudo_labels(
     sure = np.where(labels == 1, probabilities, 1 - probabilities) >= confidence
     kept = np.where(sure, labels, np.nan).astype(np.float32)
     for task in tasks:
-        own = kept[:, tasks.span(task)]
+        task_labels = kept[:, tasks.span(task)]
         if task.kind == "multiclass":
             chosen = labels[:, tasks.span(task)]
-            own[:] = np.where((own == 1).any(axis=1, keepdims=True), chosen, np.nan)
+            task_labels[:] = np.where((task_labels == 1).any(axis=1, keepdims=True), chosen, np.nan)
         if task.gate:
             gate = kept[:, tasks.columns.index(task.gate)]
-            own[gate == 0] = 0
-            own[np.isnan(gate)] = np.nan
+            task_labels[gate == 0] = 0
+            task_labels[np.isnan(gate)] = np.nan
     return kept
 
 
@@ -32,7 +32,11 @@ def keep_unknown(posts: pd.DataFrame, train: pd.DataFrame, tasks: Tasks) -> pd.D
 
 
 def balanced(
-    posts: pd.DataFrame, chances: np.ndarray, train: pd.DataFrame, tasks: Tasks, max_growth: float
+    posts: pd.DataFrame,
+    probabilities: np.ndarray,
+    train: pd.DataFrame,
+    tasks: Tasks,
+    max_growth: float,
 ) -> pd.DataFrame:
     """Keep the surest labels, in the mix that train has in that language.
 
@@ -43,14 +47,14 @@ def balanced(
     for task in tasks:
         span = tasks.span(task)
         units = [span] if task.kind == "multiclass" else range(span.start, span.stop)
-        said, labels = tasks.targets(posts), posts[tasks.columns].to_numpy(copy=True)
+        predicted, labels = tasks.targets(posts), posts[tasks.columns].to_numpy(copy=True)
         for language, rows in posts.groupby("language").indices.items():
             # A language that train lacks follows the mix of all languages.
             real = known[rows_of[language]] if language in rows_of else known
             for unit in units:
                 mix = (_classes(real[:, unit]) == 1).sum(axis=0)
-                offered = _classes(said[rows, unit]) == 1
-                kept = _surest(offered, _classes(chances[rows, unit]), mix, max_growth)
+                offered = _classes(predicted[rows, unit]) == 1
+                kept = _surest(offered, _classes(probabilities[rows, unit]), mix, max_growth)
                 labels[rows[offered.any(axis=1) & ~kept], unit] = np.nan
         if task.gate:
             labels[posts[task.gate].isna(), span] = np.nan
@@ -62,11 +66,15 @@ def _classes(values: np.ndarray) -> np.ndarray:
     return np.column_stack([values, 1 - values]) if values.ndim == 1 else values
 
 
-def _surest(offered: np.ndarray, chances: np.ndarray, mix: np.ndarray, most: float) -> np.ndarray:
+def _surest(
+    offered: np.ndarray, probabilities: np.ndarray, mix: np.ndarray, most: float
+) -> np.ndarray:
     kept = np.zeros(len(offered), bool)
     if (mix > 0).sum() > 1:
         growth = min(most, (offered.sum(axis=0)[mix > 0] / mix[mix > 0]).min())
-        for own, chance, count in zip(offered.T, chances.T, mix, strict=True):
-            rows = np.flatnonzero(own)
-            kept[rows[np.argsort(-chance[rows], kind="stable")[: round(growth * count)]]] = True
+        for in_class, probability, count in zip(offered.T, probabilities.T, mix, strict=True):
+            rows = np.flatnonzero(in_class)
+            kept[rows[np.argsort(-probability[rows], kind="stable")[: round(growth * count)]]] = (
+                True
+            )
     return kept

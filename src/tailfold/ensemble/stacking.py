@@ -37,21 +37,21 @@ class Stacker(BaseModel):
         inputs = _Inputs(votes, centre, spread, tasks)
         related = _related(inputs.means, targets)
         languages, language_of = np.unique(votes.languages, return_inverse=True)
-        own, weights = slice(1, 1 + len(spread)), []
+        members, weights = slice(1, 1 + len(spread)), []
         for label in range(len(tasks.columns)):
             known = np.isfinite(targets[:, label])
             rows = np.flatnonzero(known)[np.argsort(language_of[known], kind="stable")]
             features, penalties = inputs.features(label, related)
             prior = np.zeros(features.shape[1])
-            prior[own] = spread[:, label] / len(spread)
+            prior[members] = spread[:, label] / len(spread)
             ends = np.searchsorted(language_of[rows], np.arange(len(languages) + 1))
             data = features[rows], targets[rows, label], post_weights[rows], ends
             fitted = _logistic(*data, prior, penalties)
             # No member is so bad that its opposite holds: that is a trace of its folds.
-            if (opposed := fitted[0, own] < 0).any():
-                prior[own][opposed], penalties[own][opposed] = 0, _HELD_AT_ZERO
+            if (opposed := fitted[0, members] < 0).any():
+                prior[members][opposed], penalties[members][opposed] = 0, _HELD_AT_ZERO
                 fitted = _logistic(*data, prior, penalties)
-                fitted[:, own][:, opposed] = 0
+                fitted[:, members][:, opposed] = 0
             weights.append(fitted.tolist())
         return cls(
             languages=languages.tolist(),

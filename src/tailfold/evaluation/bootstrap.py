@@ -25,9 +25,9 @@ def resampled(
     for language, rows in gold.groupby("language").indices.items():
         terms = {}
         for task in tasks:
-            own = truth[rows, tasks.span(task)]
-            for number, labels in enumerate(predicted if np.isfinite(own).any() else []):
-                classes, chosen = as_classes(task.kind, own, labels[rows, tasks.span(task)])
+            task_truth = truth[rows, tasks.span(task)]
+            for number, labels in enumerate(predicted if np.isfinite(task_truth).any() else []):
+                classes, chosen = as_classes(task.kind, task_truth, labels[rows, tasks.span(task)])
                 scored = scored_classes(task.kind, classes, chosen)
                 yes, flagged = classes[:, scored] == 1, (chosen == 1) & np.isfinite(classes)
                 # F1 is the sum of the first half of these, over the sum of the second.
@@ -38,8 +38,8 @@ def resampled(
             continue
         sums = _sums(np.hstack(list(terms.values())), gold["group"].iloc[rows], rng)
         ends = np.cumsum([each.shape[1] for each in terms.values()])[:-1]
-        for (name, number), own in zip(terms, np.split(sums, ends, axis=1), strict=True):
-            hits, cases = np.split(own, 2, axis=1)
+        for (name, number), totals in zip(terms, np.split(sums, ends, axis=1), strict=True):
+            hits, cases = np.split(totals, 2, axis=1)
             table = scores.setdefault((name, str(language)), np.empty((len(systems), DRAWS + 1)))
             table[number] = (hits / cases.clip(min=1)).mean(axis=1)
     return scores
@@ -56,8 +56,10 @@ def _sums(terms: np.ndarray, groups: pd.Series, rng: np.random.Generator) -> np.
 
 def by_task(scores: dict[tuple[str, str], np.ndarray], tasks: Tasks) -> dict[str, np.ndarray]:
     """The mean over languages."""
-    own = {task.name: [v for (name, _), v in scores.items() if name == task.name] for task in tasks}
-    return {name: np.mean(tables, axis=0) for name, tables in own.items() if tables}
+    by_language = {
+        task.name: [v for (name, _), v in scores.items() if name == task.name] for task in tasks
+    }
+    return {name: np.mean(tables, axis=0) for name, tables in by_language.items() if tables}
 
 
 def interval(values: np.ndarray) -> tuple[float, float, float]:

@@ -36,17 +36,19 @@ def read_predicted(
     """The same for a submission, or for what `tailfold predict` wrote."""
     parts = []
     for file, language in _with_languages(path):
-        own = Files(id=form.id, text=files.text, language=files.language)
-        table = _read(file, own)
+        columns = Files(id=form.id, text=files.text, language=files.language)
+        table = _read(file, columns)
         if key(form.id) not in table:
-            own = own.model_copy(update={"id": files.id})
-        posts = as_posts(str(file), table, file.stem, language, Tasks({}), own)
-        labels = [read_labels(str(file), table, _as_said(t, tasks, table, form)) for t in tasks]
+            columns = columns.model_copy(update={"id": files.id})
+        posts = as_posts(str(file), table, file.stem, language, Tasks({}), columns)
+        labels = [
+            read_labels(str(file), table, _as_predicted(t, tasks, table, form)) for t in tasks
+        ]
         parts.append(tasks.with_labels(posts, np.hstack(labels)))
     return _by_post(path, parts, tasks)
 
 
-def _as_said(task: Task, tasks: Tasks, table: pd.DataFrame, form: SubmissionFiles) -> Task:
+def _as_predicted(task: Task, tasks: Tasks, table: pd.DataFrame, form: SubmissionFiles) -> Task:
     """The task, with the columns and values that this table has for it."""
     flags = replace(task, cutoff=None, separator=None, positive=(), negative=())
     ours = tuple(f"pred_{name}" for name in tasks.names[tasks.span(task)])
@@ -94,24 +96,26 @@ def _by_post(path: Path, parts: list[pd.DataFrame], tasks: Tasks) -> pd.DataFram
 
 
 def align(
-    gold: pd.DataFrame, said: pd.DataFrame, tasks: Tasks
+    gold: pd.DataFrame, predicted: pd.DataFrame, tasks: Tasks
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both in the same order. A task that is not attempted in a language is not scored there."""
     key = ["language", "id"]
-    said = said.assign(language=respelled(said["language"], gold["language"].unique()))
-    if any((posts["language"] == UNDETERMINED).any() for posts in (gold, said)):
+    predicted = predicted.assign(
+        language=respelled(predicted["language"], gold["language"].unique())
+    )
+    if any((posts["language"] == UNDETERMINED).any() for posts in (gold, predicted)):
         key = ["id"]
-        if not (gold["id"].is_unique and said["id"].is_unique):
+        if not (gold["id"].is_unique and predicted["id"].is_unique):
             raise UserError('ids repeat across languages, so every file needs a "language" column')
-    said = gold[key].merge(said[[*key, *tasks.columns]], on=key, how="left")
+    predicted = gold[key].merge(predicted[[*key, *tasks.columns]], on=key, how="left")
     gold = gold.copy()
     for task in tasks:
-        given = said[task.columns].notna()
+        given = predicted[task.columns].notna()
         attempted = given.any(axis="columns").groupby(gold["language"]).transform("any")
         gold.loc[~attempted, task.columns] = np.nan
         lacking = (gold[task.columns].notna() & ~given).any(axis="columns")
         if task.kind == "multiclass" and task.gate:
-            lacking &= said[task.gate] != 0  # a closed gate leaves the class empty
+            lacking &= predicted[task.gate] != 0  # a closed gate leaves the class empty
         if lacking.any():
             raise UserError(
                 f"no {task.name} prediction for {lacking.sum()} of the gold posts, "
@@ -122,7 +126,7 @@ def align(
             "the gold and predicted files share no post with labels of the same task. Posts are "
             "matched by id; without ids, give `tailfold predict`'s output as both --gold and --pred"
         )
-    return gold, said
+    return gold, predicted
 
 
 def _tables(path: Path) -> Iterator[Source]:

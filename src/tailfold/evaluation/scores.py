@@ -10,7 +10,7 @@ from tailfold.tasks import Task, Tasks
 
 MEAN = "(mean)"
 FIGURES = ["macro_f1", "micro_f1", "accuracy", "precision", "recall", "exact_match"]
-PREDICTED = "said "  # in a table of scored posts, before the name of a column of predicted labels
+PREDICTED = "said "  # before a predicted label's column, in the stored tables of scored posts
 
 
 def predicted_in(scored: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:

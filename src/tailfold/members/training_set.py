@@ -37,8 +37,8 @@ class TrainingSet:
 
     def only(self, task: Task) -> Self:
         """With nothing to learn about the other tasks."""
-        own = np.isin(self.tasks.columns, task.columns)
-        return replace(self, targets=np.where(own, self.targets, np.nan))
+        in_task = np.isin(self.tasks.columns, task.columns)
+        return replace(self, targets=np.where(in_task, self.targets, np.nan))
 
     def training_rows(self, model: int) -> np.ndarray:
         """The posts of other folds that have a label to learn."""

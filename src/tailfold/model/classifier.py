@@ -67,16 +67,18 @@ class Model:
         if isinstance(texts, str | pd.DataFrame):
             raise TypeError("texts must be a list of strings")
         # A post that was cut short may end in half an emoji.
-        whole = [fix_surrogates(text) if isinstance(text, str) else text for text in texts]
-        own = pd.Series(whole, dtype="str").fillna("")
-        if (own.str.len() > MAX_CELL).any():
+        mended = [fix_surrogates(text) if isinstance(text, str) else text for text in texts]
+        strings = pd.Series(mended, dtype="str").fillna("")
+        if (strings.str.len() > MAX_CELL).any():
             raise ValueError(f"a text is over the limit of {MAX_CELL:,} characters")
         given = languages if languages is None or isinstance(languages, str) else list(languages)
-        if isinstance(given, list) and len(given) != len(own):
-            raise ValueError(f"there are {len(own):,} texts, but {len(given):,} languages")
-        posts = pd.DataFrame({"text": own}).assign(language=given).astype("str")
-        parts = [self.score(posts[at : at + _AT_ONCE]) for at in range(0, len(own) or 1, _AT_ONCE)]
-        index = texts.index if isinstance(texts, pd.Series) else own.index
+        if isinstance(given, list) and len(given) != len(strings):
+            raise ValueError(f"there are {len(strings):,} texts, but {len(given):,} languages")
+        posts = pd.DataFrame({"text": strings}).assign(language=given).astype("str")
+        parts = [
+            self.score(posts[at : at + _AT_ONCE]) for at in range(0, len(strings) or 1, _AT_ONCE)
+        ]
+        index = texts.index if isinstance(texts, pd.Series) else strings.index
         return (
             pd.concat(part.labels for part in parts).set_axis(index),
             pd.concat(part.probabilities for part in parts).set_axis(index),

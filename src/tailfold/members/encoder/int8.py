@@ -75,19 +75,19 @@ class _Int8(nn.Module):
         super().__init__()
         weight = linear.weight.detach() * step
         self.scale = weight.abs().amax(1).clamp(min=1e-12) / _WEIGHT_RANGE
-        whole = (weight / self.scale[:, None]).round().to(torch.int8)
+        quantized = (weight / self.scale[:, None]).round().to(torch.int8)
         self.shift = (
             torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach().float()
         )
-        self._packed = torch.ops.onednn.qlinear_prepack(whole, None)
+        self._packed = torch.ops.onednn.qlinear_prepack(quantized, None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.nbytes = whole.nbytes
+        self.nbytes = quantized.nbytes
 
     def product(
-        self, whole: Tensor, bias: Tensor | None, dtype: torch.dtype = torch.float32
+        self, quantized: Tensor, bias: Tensor | None, dtype: torch.dtype = torch.float32
     ) -> Tensor:
         result: Tensor = torch.ops.onednn.qlinear_pointwise(
-            *(whole, 1.0, ZERO),
+            *(quantized, 1.0, ZERO),
             *(self._packed, self.scale, self._zeros, bias),
             *(1.0, 0, dtype, "none", [], ""),
         )
@@ -99,15 +99,15 @@ class ScaledByToken(_Int8):
 
     def __init__(self, linear: nn.Linear, ranges: Tensor | None = None) -> None:
         ranges = torch.zeros(3, linear.in_features) if ranges is None else ranges
-        step = _evening(ranges)
+        step = _smoothing_scales(ranges)
         step = step / step.max()
         super().__init__(linear, step)
         self._mean, self._gain, self._key = ranges[2], 1 / step, ranges.numpy().tobytes()
         self.shift = self.shift + linear.weight.detach().float() @ self._mean
 
     def forward(self, states: Tensor) -> Tensor:
-        whole, scale = _once(states, self._key, self._as_bytes)
-        return rescaled(self.product(whole, None, _dtype()), scale, self.shift)
+        quantized, scale = _once(states, self._key, self._as_bytes)
+        return rescaled(self.product(quantized, None, _dtype()), scale, self.shift)
 
     def _as_bytes(self, states: Tensor) -> tuple[Tensor, ...]:
         return by_token(states, self._mean, self._gain)
@@ -118,7 +118,7 @@ class ScaledByChannel(_Int8):
 
     def __init__(self, linear: nn.Linear, ranges: Tensor) -> None:
         low, high, mean = ranges
-        super().__init__(linear, step := _evening(ranges))
+        super().__init__(linear, step := _smoothing_scales(ranges))
         zero = (ZERO - (low + high) / 2 / step).round()
         self._gain, self._zero, self._key = 1 / step, zero, ranges.numpy().tobytes()
         # Exact for the mean input, so the weights' rounding touches only what differs from it.
@@ -133,7 +133,7 @@ class ScaledByChannel(_Int8):
         return (by_channel(states, self._gain, self._zero),)
 
 
-def _evening(ranges: Tensor) -> Tensor:
+def _smoothing_scales(ranges: Tensor) -> Tensor:
     """A step per channel, so that a few huge channels do not drown the others.
 
     As in SmoothQuant, the inputs and the weights each take half of the channels' differences.

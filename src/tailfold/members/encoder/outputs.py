@@ -50,13 +50,13 @@ class TaskLoss(nn.Module):
         for span, multiclass in self.spans:
             scores, truth = logits[:, span], targets[:, span]
             log_yes = scores.log_softmax(1) if multiclass else logsigmoid(scores)
-            loss = (truth == 1) * self.positive_weight[span] * self._surprise(log_yes)
+            loss = (truth == 1) * self.positive_weight[span] * self._log_loss(log_yes)
             if not multiclass:
-                loss = loss + (truth == 0) * self._surprise(logsigmoid(-scores))
+                loss = loss + (truth == 0) * self._log_loss(logsigmoid(-scores))
             total = total + (loss * self.scale[span]).sum()
         return total / len(logits)
 
-    def _surprise(self, log_probability: Tensor) -> Tensor:
+    def _log_loss(self, log_probability: Tensor) -> Tensor:
         if not self.gamma:
             return -log_probability
         # The floor keeps the gradient finite for a gamma under 1.

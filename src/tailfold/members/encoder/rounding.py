@@ -11,17 +11,17 @@ _LEAST = np.float32(1e-12).view(np.int32)  # so that a token of zeros has a step
 
 def by_token(states: Tensor, mean: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
     """`(states - mean) * gain` as bytes, and each token's step: 1/127 of its largest value."""
-    whole = torch.empty(states.shape, dtype=torch.uint8)
+    quantized = torch.empty(states.shape, dtype=torch.uint8)
     step = torch.empty((*states.shape[:-1], 1))
-    _by_token(_bits(states), mean.numpy(), gain.numpy(), _rows(whole), _rows(step))
-    return whole, step
+    _by_token(_bits(states), mean.numpy(), gain.numpy(), _rows(quantized), _rows(step))
+    return quantized, step
 
 
 def by_channel(states: Tensor, gain: Tensor, zero: Tensor) -> Tensor:
     """`states * gain + zero`, clipped to a byte."""
-    whole = torch.empty(states.shape, dtype=torch.uint8)
-    _by_channel(_bits(states), gain.numpy(), zero.numpy(), _rows(whole))
-    return whole
+    quantized = torch.empty(states.shape, dtype=torch.uint8)
+    _by_channel(_bits(states), gain.numpy(), zero.numpy(), _rows(quantized))
+    return quantized
 
 
 def rescaled(product: Tensor, step: Tensor, shift: Tensor) -> Tensor:
@@ -49,7 +49,7 @@ def _value(bits: np.ndarray, row: int, at: int) -> np.float32:
 
 @njit(nogil=True)
 def _by_token(
-    bits: np.ndarray, mean: np.ndarray, gain: np.ndarray, whole: np.ndarray, step: np.ndarray
+    bits: np.ndarray, mean: np.ndarray, gain: np.ndarray, quantized: np.ndarray, step: np.ndarray
 ) -> None:
     for row in range(len(bits)):
         largest = _LEAST
@@ -60,15 +60,17 @@ def _by_token(
         steps = np.float32(1) / step[row, 0]
         for at in range(bits.shape[1]):
             value = (_value(bits, row, at) - mean[at]) * gain[at]
-            whole[row, at] = np.int32(np.rint(value * steps)) + ZERO
+            quantized[row, at] = np.int32(np.rint(value * steps)) + ZERO
 
 
 @njit(nogil=True)
-def _by_channel(bits: np.ndarray, gain: np.ndarray, zero: np.ndarray, whole: np.ndarray) -> None:
+def _by_channel(
+    bits: np.ndarray, gain: np.ndarray, zero: np.ndarray, quantized: np.ndarray
+) -> None:
     for row in range(len(bits)):
         for at in range(bits.shape[1]):
             value = _value(bits, row, at) * gain[at] + zero[at]
-            whole[row, at] = np.int32(np.rint(min(max(value, np.float32(0)), np.float32(255))))
+            quantized[row, at] = np.int32(np.rint(min(max(value, np.float32(0)), np.float32(255))))
 
 
 @njit(nogil=True)

@@ -67,12 +67,12 @@ def _stopping_score(probabilities: np.ndarray, data: TrainingSet, rows: np.ndarr
     """The tasks' mean macro-F1 at 0.5. The ensemble's thresholds must not reach training."""
     scores = []
     for task in data.tasks:
-        own, truth = (
+        predicted, truth = (
             each[:, data.tasks.span(task)] for each in (probabilities, data.targets[rows])
         )
-        cut = own.max(axis=1, keepdims=True) if task.kind == "multiclass" else 0.5
+        cut = predicted.max(axis=1, keepdims=True) if task.kind == "multiclass" else 0.5
         if np.isfinite(truth).any():
-            scores.append(macro_f1(task.kind, truth, own >= cut))
+            scores.append(macro_f1(task.kind, truth, predicted >= cut))
     return float(np.mean(scores))
 
 
