@@ -294,6 +294,7 @@ stages:
       - metrics/languages.csv: {cache: false}
       - metrics/labels.csv: {cache: false}
       - metrics/rows.csv: {cache: false}
+      - metrics/copies.csv: {cache: false}
       - metrics/oof_by_language.csv: {cache: false}
       - metrics/f1.png: {cache: false}
     metrics:
@@ -321,6 +322,7 @@ stages:
       - build/whole_test.parquet
       - build/contributions.csv
       - metrics/scores.json
+      - metrics/summary.txt
       - metrics/labels.csv
       - metrics/rows.csv
       - metrics/imbalance.png

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from tailfold.data.settings import GIVEN_GROUP, Cleaning
 
 POSTS = sentences(200)
 CHINESE = sentences(200, letters=[chr(0x4E00 + n) for n in range(500)], space="")
+NEIGHBOURS = "The people who moved into our neighbourhood are"
 COPIES = {
     "retweet": lambda text: f"RT @bob33: {text}",
     "case and punctuation": lambda text: f"“{text.upper()}”!",
@@ -16,6 +19,7 @@ COPIES = {
     "typed placeholders": lambda text: f"<user> [usuario] {text} HTTPURL &amp;",
     "hashtags": lambda text: f"{text} #SomethingRatherLong #AndAnotherOne",
     "changed word": lambda text: text[:10] + "zz" + text[12:],
+    "other word": lambda text: re.sub(r" \w+ ", " something ", text, count=1),
     "added word": lambda text: f"wow {text}",
 }
 
@@ -61,6 +65,11 @@ def test_groups_depend_on_neither_the_order_nor_the_cleaning():
         ("ok 😂", "ok 🔪"),
         ("@ana https://t.co/1", "@bob https://t.co/2"),
         ("so true #BuildTheWall", "so true #RefugeesWelcome"),
+        (f"{NEIGHBOURS} filthy vermin", f"{NEIGHBOURS} really lovely"),
+        (
+            "今天在地铁上遇到的那个河南人真是让人恶心想吐",
+            "今天在地铁上遇到的那个河南人真是帮了我大忙",
+        ),
         ("Time to send military aid to Ukraine", "We send military aid to Ukraine too"),
     ],
 )

@@ -52,7 +52,10 @@ def test_random_labels_with_copies_score_at_chance_and_copies_in_dev_are_left_ou
     summary = run(pd.concat([posts, copies[:280]]), pd.concat([copies[280:], telling(30, 1)]))
     assert fresh.scores["oof"]["y"]["macro_f1"] < 0.56
     assert fresh.count("dev", "also in train, not scored") == 20
-    assert CHANCE + "label more posts" in summary
+    listed = pd.read_csv(fresh.path / "metrics/copies.csv")
+    assert listed["train_id"].tolist() == [f"train_{n}" for n in range(281, 301)]
+    assert CHANCE + "label more posts" in summary and "dev: 20 posts have a copy" in summary
+    assert CHANCE in (fresh.path / "metrics/report.html").read_text()
 
 
 def test_threads_that_quote_their_parent_score_at_chance_with_their_group(run, fresh):

@@ -142,6 +142,11 @@ class TestPipeline:
         repo.set("members.friend", {"kind": "imported", "file": "friend.csv"})
         repo.set("ensemble.precision", {"polarization": 0.6, "religious": 0.99})
         assert training(repo.repro("evaluate")) == {"train@friend", "retrain@friend"}
+        repo.run("git", "add", ".")
+        assert repo.run("git", "ls-files", "imported").split() == [
+            "imported/README.md",
+            "imported/friend.csv.dvc",
+        ]
         summary = (repo.path / "metrics/summary.txt").read_text()
         assert "precision of at least 0.6 leaves a recall of" in summary
         assert "religious: precision of at least 0.99 cannot be reached" in summary

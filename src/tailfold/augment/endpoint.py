@@ -31,7 +31,7 @@ class Endpoint:
         if not re.fullmatch(r"[!-~]*", self._key):
             raise UserError(f"the key in {llm.key_env} holds a space or a character beyond ASCII")
         self._refused: set[str] = set()  # fields that this model does not take
-        self._has_passed_over = False
+        self._has_passed_over = self._was_limited = False
         # Local servers want no key, but the client insists on one. Its own retries would also
         # wait on a spent quota.
         self.client = openai.OpenAI(
@@ -91,6 +91,9 @@ class Endpoint:
             if outcome.status == 429 and outcome.may_pass:
                 self._give_up_if_hopeless(outcome)
                 self.pace.slow_down(started, retry_after)
+                if not self._was_limited:
+                    self._was_limited = True
+                    print("the endpoint limits the rate of requests, so they slow down to it")
             elif (field := outcome.refused_field(fields)) and field != "max_completion_tokens":
                 self._leave_out(field)
             else:

@@ -4,7 +4,7 @@ Both are made from the text as it was typed, so neither depends on cleaning or o
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import blake2b
@@ -31,8 +31,8 @@ _LETTERS = 600  # that are compared; any two long texts share most of their trig
 _BANDS, _BAND = 32, 3  # these find 98% of the pairs at the least similarity
 _ROW_BITS, _MULTIPLIER = 23, np.uint64(0x9E3779B97F4A7C15)
 LEAST_SIMILARITY = 0.5
-_SURE_COPY = 0.75
-_LONGEST_WORD = 20  # letters
+_SURE_COPY = 0.85
+_SHORT_WORD, _LONGEST_WORD = 4, 20  # letters; the first is for typos, and for text without spaces
 
 _MAY_HOLD_PLACEHOLDERS = r"[@\[<{&]|://|(?i:www\.)|RT|URL|^rt"  # which spares most posts the search
 _HASHTAG = re.compile(r"[#＃][^\s#＃]+")
@@ -48,8 +48,8 @@ class Pairs(NamedTuple):
 @dataclass(frozen=True)
 class Fingerprints:
     keys: np.ndarray  # equal for posts that differ in case, punctuation, emoji or placeholders
-    bodies: np.ndarray  # the letters outside hashtags
-    signatures: np.ndarray  # of the bodies: (posts, bands * band)
+    texts: np.ndarray  # without placeholders
+    signatures: np.ndarray  # of the letters outside hashtags: (posts, bands * band)
     short: np.ndarray  # a mask
 
     @classmethod
@@ -68,9 +68,8 @@ class Fingerprints:
             symbols = "".join(sorted(set(bare[row]) & emoji.EMOJI_DATA.keys()))
             letters[row] = bodies[row] = letters[row] + symbols or texts[row].strip()
         keys = [blake2b(each.encode(), digest_size=8).hexdigest() for each in letters]
-        bodies = [body[:_LETTERS] for body in bodies]
-        arrays = np.array(keys, object), np.array(bodies, object)
-        return cls(*arrays, _signatures(bodies), sizes < _SHORT)
+        signatures = _signatures([body[:_LETTERS] for body in bodies])
+        return cls(np.array(keys, object), np.array(bare, object), signatures, sizes < _SHORT)
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
@@ -96,9 +95,11 @@ class Fingerprints:
 
     def are_copies(self, other: "Fingerprints", pairs: Pairs) -> np.ndarray:
         """A mask of the similar pairs that are the same post, and not just on the same subject."""
-        bodies = zip(self.bodies[pairs.first], other.bodies[pairs.second], strict=True)
-        one_word = np.array([_differ_in_a_word(*pair) for pair in bodies], bool)
-        return np.asarray((one_word | (pairs.similarity >= _SURE_COPY)) & ~self.short[pairs.first])
+        copies = pairs.similarity >= _SURE_COPY
+        for place in np.flatnonzero(~copies):
+            texts = self.texts[pairs.first[place]], other.texts[pairs.second[place]]
+            copies[place] = _differ_in_a_word(*map(_words, texts))
+        return np.asarray(copies & ~self.short[pairs.first])
 
     def _sorted_bands(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each band, a sorted number for each post, and whose row that is.
@@ -119,15 +120,22 @@ class Fingerprints:
         return Pairs(*(each[similarity >= least] for each in (rows, theirs, similarity)))
 
 
-def _differ_in_a_word(first: str, second: str) -> bool:
-    start = _shared_start(first, second)
-    end = _shared_start(first[start:][::-1], second[start:][::-1])
-    longer = max(len(first), len(second))
-    return longer - start - end <= min(_LONGEST_WORD, longer / 3)
+def _words(text: str) -> list[str]:
+    return list(filter(None, _letters(_HASHTAG.sub("", text).split())))
 
 
-def _shared_start(first: str, second: str) -> int:
-    return sum(takewhile(bool, map(eq, first, second)))
+def _differ_in_a_word(first: list[str], second: list[str]) -> bool:
+    joined = "".join(first), "".join(second)
+    one_of_several = _differing(first, second) <= 1 and min(len(first), len(second)) > 2
+    longest = _LONGEST_WORD if one_of_several else _SHORT_WORD
+    return _differing(*joined) <= min(longest, max(map(len, joined)) / 3)
+
+
+def _differing(first: Sequence[str], second: Sequence[str]) -> int:
+    """The length of what is left of the longer, without the start and the end that they share."""
+    start = sum(takewhile(bool, map(eq, first, second)))
+    end = sum(takewhile(bool, map(eq, first[start:][::-1], second[start:][::-1])))
+    return max(len(first), len(second)) - start - end
 
 
 def _distinct(found: list[Pairs]) -> Pairs:

@@ -20,9 +20,13 @@ _VARIANTS = 5  # from which differing labels show a template, and not a slip
 class Matches(NamedTuple):
     """What posts have in common with another split."""
 
-    copy: np.ndarray  # a mask of the real copies
+    original: np.ndarray  # the row there that a post is a real copy of, or -1
     shared_group: np.ndarray  # a mask, by `data.group`
     group: np.ndarray  # of the likest post there, or None
+
+    @property
+    def copy(self) -> np.ndarray:
+        return self.original >= 0
 
 
 class Grouping:
@@ -45,25 +49,27 @@ class Grouping:
     def matches(self, other: "Grouping", labels: np.ndarray | None = None) -> Matches:
         """With the `labels` of `other`, posts that only share a template with it are no copies."""
         pairs = self._distinct.similar_in(other._distinct)
-        likest = np.full(len(self._rows), -1)
-        order = np.argsort(pairs.similarity, kind="stable")
-        likest[pairs.first[order]] = pairs.second[order]
-        close = self._distinct.are_copies(other._distinct, pairs)
-        copy = np.zeros(len(self._rows), bool)
-        copy[pairs.first[close & ~other._templates(labels)[pairs.second]]] = True
-        equal = pd.Index(other._distinct.keys).get_indexer(self._distinct.keys)
-        likest = np.where(equal >= 0, equal, likest)[self._wording]
-        same_text = pd.Index(self._texts, object).isin(other._texts)
-        same_text &= ~self._distinct.short[self._wording]
+        pairs = Pairs(*(each[np.argsort(pairs.similarity, kind="stable")] for each in pairs))
+        real = self._distinct.are_copies(other._distinct, pairs)
+        real &= ~other._templates(labels)[pairs.second]
+        # For each wording, a row of `other`. Later assignments are the better matches.
+        likest, original = np.full((2, len(self._rows)), -1)
+        likest[pairs.first] = other._rows[pairs.second]
+        original[pairs.first[real]] = other._rows[pairs.second[real]]
+        equal = pd.Index(other._distinct.keys, object).get_indexer(self._distinct.keys)
+        likest[equal >= 0] = original[equal >= 0] = other._rows[equal[equal >= 0]]
+
+        row_of = {text: row for row, text in enumerate(other._texts)}
+        same_text = np.array([row_of.get(text, -1) for text in self._texts], int)
+        found = (same_text >= 0) & ~self._distinct.short[self._wording]
+        likest, original = (
+            np.where(found, same_text, rows[self._wording]) for rows in (likest, original)
+        )
         named = other._given != ""
         group_of = dict(zip(other._given[named], other.groups[named], strict=True))
         by_given = np.array(list(map(group_of.get, self._given)), object)
-        by_copy = np.array([*other.groups[other._rows], None], object)[likest]
-        return Matches(
-            (copy | (equal >= 0))[self._wording] | same_text,
-            pd.notna(by_given),
-            np.where(likest >= 0, by_copy, by_given),
-        )
+        by_copy = np.array([*other.groups, None], object)[likest]
+        return Matches(original, pd.notna(by_given), np.where(likest >= 0, by_copy, by_given))
 
     def _components(self, short: np.ndarray) -> np.ndarray:
         # "Thanks!" stands in every thread, and would join them all.
@@ -95,8 +101,8 @@ class Grouping:
         sizes = np.bincount(family)[family]
         templates = sizes > _largest(len(self._rows))
         if labels is not None:
-            own = pd.DataFrame(labels[self._rows]).groupby(family)
-            mixed = (own.max() > own.min()).any(axis="columns").to_numpy()[family]
+            by_family = pd.DataFrame(labels[self._rows]).groupby(family)
+            mixed = (by_family.max() > by_family.min()).any(axis="columns").to_numpy()[family]
             templates |= mixed & (sizes >= _VARIANTS)
         return np.asarray(templates)
 

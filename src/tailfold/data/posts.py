@@ -42,14 +42,14 @@ def obeying_gates(posts: pd.DataFrame, tasks: Tasks) -> tuple[pd.DataFrame, Coun
         labels[implied, gate] = 1
         opened |= implied
     for span, gate in gated:
-        own, closed = labels[:, span], labels[:, [gate]] == 0
-        overruled |= (closed & (own == 1)).any(axis=1)
-        own[closed & in_use.to_numpy(bool)[:, span]] = 0
-        unlearnt |= np.isnan(labels[:, gate]) & np.isfinite(own).any(axis=1)
+        under, closed = labels[:, span], labels[:, [gate]] == 0
+        overruled |= (closed & (under == 1)).any(axis=1)
+        under[closed & in_use.to_numpy(bool)[:, span]] = 0
+        unlearnt |= np.isnan(labels[:, gate]) & np.isfinite(under).any(axis=1)
     return tasks.with_labels(posts, labels), {
         "label set to 0 under a negative gate": int(overruled.sum()),
         "empty gate set to 1 by a positive label under it": int(opened.sum()),
-        "with labels under an empty gate, which are not learnt": int(unlearnt.sum()),
+        "with an empty gate, and so not used to train the tasks under it": int(unlearnt.sum()),
     }
 
 

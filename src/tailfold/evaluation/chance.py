@@ -37,7 +37,7 @@ def collapsed_members(oof: Votes, folds: np.ndarray, task: Task, tasks: Tasks) -
 
 def chance_warnings(
     scored: pd.DataFrame, decision: Decision, oof: Votes, folds: np.ndarray, tasks: Tasks
-) -> str:
+) -> list[str]:
     """A line for each task whose out-of-fold labels are no better than guesses.
 
     `scored` is indexed by the rows of `oof`.
@@ -63,8 +63,8 @@ def chance_warnings(
             advice += ", or label more posts"
         else:
             advice = "label more posts before using it"
-        lines.append(f"{task.name} does no better than chance out of fold: {advice}.\n")
-    return "".join(lines)
+        lines.append(f"{task.name} does no better than chance out of fold: {advice}.")
+    return lines
 
 
 def _gates(task: Task, tasks: Tasks) -> list[str]:

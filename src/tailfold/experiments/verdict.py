@@ -6,8 +6,9 @@ from tailfold.evaluation.scores import MEAN
 from tailfold.experiments.revisions import Revision
 
 _CAVEAT = (
-    "The 95% intervals are from a paired bootstrap over posts. They leave out the variance between "
-    "seeds, so repeat a close call with another seed. One row in twenty is starred by chance."
+    "The 95% intervals are from a paired bootstrap over groups of posts. They leave out the "
+    "variance between seeds, so repeat a close call with another seed. One row in twenty is "
+    "starred by chance."
 )
 
 

@@ -11,9 +11,11 @@ from tailfold.files import UNFINISHED
 
 # Without the ?, DVC takes data/ itself for ignored, and misses its .dvc files.
 IGNORED_DATA = ["/data/**/?*", "!/data/**/", "!/data/**/*.dvc"]
+IGNORED_IMPORTS = [*(line.replace("data", "imported") for line in IGNORED_DATA), "!/imported/*.md"]
 IGNORED_TABLES = [f"/*.{end}" for end in ("csv", "tsv", "xls*", "ods", "jsonl", "parquet")]
 _OUTPUTS = [".cache/", "build/", "model/", "submissions/", "dvc_plots/", "metrics/report.html"]
-IGNORED = [*IGNORED_DATA, *IGNORED_TABLES, *(f"/{path}" for path in _OUTPUTS), UNFINISHED]
+IGNORED = [*IGNORED_DATA, *IGNORED_IMPORTS, *IGNORED_TABLES]
+IGNORED += [*(f"/{path}" for path in _OUTPUTS), UNFINISHED]
 
 
 def git(*arguments: str | Path, folder: Path = Path()) -> str | None:

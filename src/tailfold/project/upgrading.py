@@ -13,7 +13,7 @@ from tailfold.data.settings import Data
 from tailfold.errors import UserError
 from tailfold.files import write_bytes
 from tailfold.params import Params
-from tailfold.project.git import IGNORED_DATA, IGNORED_TABLES
+from tailfold.project.git import IGNORED_DATA, IGNORED_IMPORTS, IGNORED_TABLES
 from tailfold.project.pipeline import dvc_yaml
 from tailfold.project.storing import split_pointer
 
@@ -45,7 +45,7 @@ def upgrade(params: Params) -> None:
 def _upgrade_ignored() -> None:
     old = _IGNORE.read_text("utf-8").splitlines() if _IGNORE.exists() else []
     # The user's own lines come last, where they win.
-    lines = [line for line in IGNORED_TABLES if line not in old]
+    lines = [line for line in (*IGNORED_IMPORTS, *IGNORED_TABLES) if line not in old]
     for line in old:
         lines += IGNORED_DATA if line.strip() in ("/data", "/data/") else [line]
     if lines != old:

@@ -35,6 +35,8 @@ def main(params: Params, written_for: str | None = None) -> None:
     # In a checkout, the user chooses how a folder is tracked.
     if written_for or is_stored_by_file(data):
         store_new_files(data)
+    refuse_missing_files(store.IMPORTED)
+    store_new_files(store.IMPORTED)  # synthetic posts are as private as their sources
     if scores != store.PROBE and not scores.is_file():
         raise UserError(f"params.yaml: augment.plan.scores is {scores}, which is not a file")
     for file in settings.augment.imported:

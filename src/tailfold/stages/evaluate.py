@@ -21,6 +21,7 @@ from tailfold.evaluation.scores import (
 )
 from tailfold.evaluation.settings import Submission, SubmissionFiles
 from tailfold.evaluation.submissions import write_submission
+from tailfold.evaluation.summary import caveats, precision_targets, summary_text
 from tailfold.files import write_bytes
 from tailfold.members.kinds import Members
 from tailfold.params import Params
@@ -29,11 +30,6 @@ from tailfold.workspace import store
 from tailfold.workspace.votes import oof_votes
 
 BEFORE, SHIPPED = "macro_f1_before_pseudo", "macro_f1_shipped"
-_NOTES = {
-    SHIPPED: f"{SHIPPED}: the score of {store.MODEL}/, which lacks the imported members.",
-    "contaminated": "contaminated: too high, as the pseudo-labels' teacher saw every fold.",
-    "transductive": "transductive: the test text was pseudo-labelled and trained on.",
-}
 
 
 def main(params: Params) -> None:
@@ -74,13 +70,16 @@ def main(params: Params) -> None:
     _plot(languages, labels)
     _submit(final, train, tasks, params)
     oof = oof_votes(final, params.get("members", Members), tasks)
-    summary = _summary(scores, rows)
-    summary += chance_warnings(
-        scored[scored["split"] == "oof"], _decision(final.ensemble), *oof, tasks
-    )
-    summary += _precision_targets(_decision(final.ensemble), "")
+    copies = _copies(gold)
+    store.write(store.METRICS / "copies.csv", copies)
+    notes = caveats(scores, labels, copies, rows[rows["what"] == store.SHARED_GROUP], tasks)
+    decision = _decision(final.ensemble)
+    notes += chance_warnings(scored[scored["split"] == "oof"], decision, *oof, tasks)
+    notes += precision_targets(decision, labels, "recall")
     if final.shipped.exists():
-        summary += _precision_targets(_decision(final.shipped), f"In {store.MODEL}/, ")
+        found = precision_targets(_decision(final.shipped), labels, "recall_shipped")
+        notes += [f"In {store.MODEL}/, {line}" for line in found]
+    summary = summary_text(scores, notes)
     write_bytes(store.METRICS / "summary.txt", summary.encode())
     print(summary)
 
@@ -107,6 +106,13 @@ def _predicted(ensemble: Path, split: str, tasks: Tasks) -> pd.DataFrame:
 def _beside(table: pd.DataFrame, shipped: pd.DataFrame, figures: list[str]) -> pd.DataFrame:
     keys = [column for column in ("split", "task", "label", "language") if column in table]
     return table.merge(shipped[[*keys, *figures]], "left", keys, suffixes=("", "_shipped"))
+
+
+def _copies(gold: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """By id, since metrics/ is in git and the posts may be private."""
+    posts = pd.concat({split: gold[split] for split in ("dev", "test")}, names=["split"])
+    columns = ["language", "id", "train_language", "train_id"]
+    return posts.loc[posts["in_train"].astype(bool), columns].reset_index("split")
 
 
 def _decision(ensemble: Path) -> Decision:
@@ -150,30 +156,3 @@ def _submit(final: store.Round, train: pd.DataFrame, tasks: Tasks, params: Param
         )
         asked = {task: flags[~flags["language"].isin(lacking[task])] for task in tasks}
         write_submission(store.SUBMISSIONS / split, asked, names, form)
-
-
-def _precision_targets(decision: Decision, prefix: str) -> str:
-    lines = []
-    for column, found in decision.precision.items():
-        aim = f"{prefix}{column}: precision of at least {found.target:g}"
-        bound = f"out-of-fold lower bound is {found.lower_bound:.3f}"
-        if found.reached:
-            left = f"leaves a recall of {found.recall:.3f} at threshold {found.threshold:.2f}"
-            lines.append(f"{aim} {left}; the {bound}\n")
-        else:
-            lines.append(f"{aim} cannot be reached, so no post is flagged; the best {bound}\n")
-    return "".join(lines)
-
-
-def _summary(scores: dict[str, dict[str, Any]], counts: pd.DataFrame) -> str:
-    rows = {(split, task): row for split, tasks in scores.items() for task, row in tasks.items()}
-    lines = [pd.DataFrame.from_dict(rows, orient="index").to_string(na_rep="")]
-    if len(scores) == 1:
-        lines.append("With no dev or test posts to score, these are train's, out of fold.")
-    lines += [note for mark, note in _NOTES.items() if any(mark in row for row in rows.values())]
-    lines += [
-        f"{row.split}: {row.posts:,} scored posts share their data.group with train, so the score "
-        "may be too high for new groups."
-        for row in counts[counts["what"] == store.SHARED_GROUP].itertuples()
-    ]
-    return "".join(f"{line}\n" for line in lines)

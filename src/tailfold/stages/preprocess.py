@@ -55,7 +55,7 @@ def main(params: Params) -> None:
         in_train = grouping.matches(train_grouping, train[tasks.columns].to_numpy())
         # For pseudo-labelling: a post follows its like in train, and may not copy a scored post.
         in_fold = pd.Series(in_train.group, posts.index, "str").fillna(posts["group"])
-        scored = {f"in_{name}": grouping.matches(own).copy for name, own in judges.items()}
+        scored = {f"in_{name}": grouping.matches(judge).copy for name, judge in judges.items()}
         store.write(
             store.posts_path(split),
             posts.drop(columns=tasks.columns).assign(group=in_fold, **scored),
@@ -71,7 +71,9 @@ def main(params: Params) -> None:
         if split != "unlabeled":
             judges[split] = grouping
             gold = posts[["id", "language", "key", "group", *tasks.columns]]
-            store.write(store.gold_path(split), gold.assign(language=given, in_train=in_train.copy))
+            originals = train[["language", "id"]].reindex(in_train.original).set_axis(gold.index)
+            gold = gold.assign(language=given, in_train=in_train.copy)
+            store.write(store.gold_path(split), gold.join(originals.add_prefix("train_")))
             unlabelled = posts[tasks.columns].isna().all(axis="columns")
             counts[split] |= overruled | {
                 "also in train, not scored": int(in_train.copy.sum()),

@@ -3,6 +3,7 @@
 import json
 
 from tailfold.evaluation.report.page import Results, page
+from tailfold.evaluation.summary import notes_in
 from tailfold.files import write_bytes
 from tailfold.params import Params
 from tailfold.tasks import Tasks
@@ -23,6 +24,7 @@ def main(params: Params) -> None:
         scored=store.read(store.SCORED),
         whole_test=store.read(store.WHOLE_TEST),
         scores=json.loads((store.METRICS / "scores.json").read_bytes()),
+        notes=notes_in((store.METRICS / "summary.txt").read_text("utf-8")),
         labels=store.read(store.METRICS / "labels.csv"),
         rows=store.read(store.METRICS / "rows.csv"),
         members=store.read(store.CONTRIBUTIONS),

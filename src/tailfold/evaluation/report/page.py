@@ -26,6 +26,7 @@ class Results:
     scored: pd.DataFrame
     whole_test: pd.DataFrame  # the same, with the posts that have a copy in train
     scores: dict[str, dict[str, dict[str, Any]]]
+    notes: list[str]
     labels: pd.DataFrame
     rows: pd.DataFrame
     members: pd.DataFrame
@@ -54,6 +55,7 @@ def page(results: Results) -> str:
         means=means,
         languages=languages,
         scores=results.scores,
+        notes=results.notes,
         published=_published(results.whole_test, tasks),
         plots={name: b64encode(content).decode() for name, content in results.plots.items()},
         members=results.members.replace("", np.nan).to_dict("records"),
@@ -65,8 +67,8 @@ def page(results: Results) -> str:
         rows=results.rows.to_dict("records"),
         fewest=FEWEST_IN_CLASS,
         few={
-            place: dict(zip(own["language"], own["count"], strict=True))
-            for place, own in few.groupby(["split", "task", "label"], sort=False)
+            place: dict(zip(rows["language"], rows["count"], strict=True))
+            for place, rows in few.groupby(["split", "task", "label"], sort=False)
         },
         suspects=suspects(results.train, results.probabilities, tasks).to_dict("records"),
     )

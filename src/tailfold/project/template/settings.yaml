@@ -6,7 +6,7 @@ seed: 42
 {{ data }}
 # A task is binary, multilabel or multiclass. Under a `gate`, it learns from gate-positive posts only.
 {{ tasks }}
-preprocess: {}  # every cleaning step is on; `emoji: false` would turn one off
+preprocess: {ftfy: true, whitespace: true, mentions: true, links: true, retweets: true, emoji: true}
 
 ensemble:
   gate: hard  # hard: no labels under a negative gate; soft: multiply the probabilities
