@@ -61,8 +61,14 @@ def test_every_function_that_a_stage_calls_is_in_its_checksums(repo, monkeypatch
             called.add((module, name.partition(".")[0]))
 
     monkeypatch.chdir(repo.path)
+    importlib.import_module("tailfold.members.finetune.member")
     shutil.rmtree("model")
-    repo.set("members.cold.tokens", True)
+    repo.set(
+        "members.cold",
+        repo.params["members"]["cold"] | {"tokens": True, "epochs": 1, "token_epochs": 1},
+    )
+    for path in repo.path.glob("data/sample/*/[st]*.csv"):  # fewer posts, since tracing is slow
+        path.unlink()
     called, kinds = set(), {name: each["kind"] for name, each in repo.params["members"].items()}
     for arguments, _, member in repo.commands():
         importlib.import_module(stage := f"tailfold.stages.{arguments[0]}")

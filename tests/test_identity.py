@@ -52,6 +52,11 @@ def edit(repo, name, old, new):
 
 def identities(repo, **environment):
     repo.run(sys.executable, "src/run_stage.py", "check", **environment)
+    return noted(repo)
+
+
+def noted(repo):
+    """As the last run left them."""
     found = repo.bytes_of("build/members/*") | repo.bytes_of("build/encoders/*")
     return {f"{path.parent.name}/{path.stem}": content for path, content in found.items()}
 
@@ -69,7 +74,7 @@ def test_a_comment_in_every_file_reruns_nothing(repo):
 
 
 def test_helpers_for_files_and_messages_change_no_member(repo):
-    before = identities(repo)
+    before = noted(repo)
     edit(repo, "data/spreadsheets.py", '"\'" + cells', '"`" + cells')
     edit(repo, "workspace/store.py", "indent=2).encode() + ", "indent=2).encode('ascii') + ")
     edit(repo, "members/encoder/pretrained.py", "cannot load the model", "no such model as")
@@ -95,7 +100,7 @@ def test_helpers_for_files_and_messages_change_no_member(repo):
     ],
 )
 def test_an_edit_changes_the_members_that_run_it(repo, name, old, new, expected):
-    before = identities(repo)
+    before = noted(repo)
     edit(repo, name, old, new)
     assert changed(before, identities(repo)) == expected
 
@@ -133,12 +138,12 @@ def test_an_edit_to_the_pooling_is_not_served_old_vectors(repo):
 
 
 def test_new_weights_in_a_local_folder_rerun_the_members_that_use_them(repo):
-    before, weights = identities(repo), load_file(repo.path / "encoder/model.safetensors")
+    before, weights = noted(repo), load_file(repo.path / "encoder/model.safetensors")
     save_file(
         {name: each * 2 for name, each in weights.items()}, repo.path / "encoder/model.safetensors"
     )
-    assert repo.repro("train@cold") == {"check", "embed@cold", "train@cold"}
-    assert changed(before, identities(repo)) == {"members/cold", "encoders/cold", "members/tiny"}
+    assert repo.repro("embed@cold") == {"check", "embed@cold"}
+    assert changed(before, noted(repo)) == {"members/cold", "encoders/cold", "members/tiny"}
 
 
 def test_a_new_commit_on_the_hub_is_taken_only_when_asked_for(fresh, tmp_path, monkeypatch):

@@ -26,7 +26,7 @@ def checksums(roots: Collection[str], skipped: Collection[str] = ()) -> dict[str
     """By module. `roots` and `skipped` are dotted names, of modules or of what they define."""
     by_module: dict[str, list[object]] = defaultdict(list)
     for module, name in sorted(reached(roots, skipped)):
-        by_module[module] += _module(module).contents(name)
+        by_module[module] += _contents(module, name)
     return {name: _checksum(contents) for name, contents in by_module.items() if contents}
 
 
@@ -38,8 +38,20 @@ def reached(roots: Collection[str], skipped: Collection[str] = ()) -> set[_Place
         module, name = place = waiting.pop()
         if place not in found and not f"{module}.{name}.".startswith(prefixes):
             found.add(place)
-            waiting += [each for used in _module(module).uses(name) for each in _places(used)]
+            waiting += _used(module, name)
     return found
+
+
+@cache
+def _contents(module: str, name: str) -> list[object]:
+    """In short, since most stages share most of their code."""
+    contents = _module(module).contents(name)
+    return [_checksum(contents)] if contents else []
+
+
+@cache
+def _used(module: str, name: str) -> set[_Place]:
+    return {place for used in set(_module(module).uses(name)) for place in _places(used)}
 
 
 def _places(dotted: str) -> Iterator[_Place]:
