@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import blake2b
-from itertools import takewhile
+from itertools import chain, islice, takewhile
 from operator import eq
 from typing import NamedTuple, Self
 from unicodedata import normalize
@@ -96,9 +96,9 @@ class Fingerprints:
     def are_copies(self, other: "Fingerprints", pairs: Pairs) -> np.ndarray:
         """A mask of the similar pairs that are the same post, and not just on the same subject."""
         copies = pairs.similarity >= _SURE_COPY
-        for place in np.flatnonzero(~copies):
-            texts = self.texts[pairs.first[place]], other.texts[pairs.second[place]]
-            copies[place] = _differ_in_a_word(*map(_words, texts))
+        firsts = _words(self.texts[pairs.first[~copies]])
+        seconds = _words(other.texts[pairs.second[~copies]])
+        copies[~copies] = list(map(_differ_in_a_word, firsts, seconds))
         return np.asarray(copies & ~self.short[pairs.first])
 
     def _sorted_bands(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -120,8 +120,10 @@ class Fingerprints:
         return Pairs(*(each[similarity >= least] for each in (rows, theirs, similarity)))
 
 
-def _words(text: str) -> list[str]:
-    return list(filter(None, _letters(_HASHTAG.sub("", text).split())))
+def _words(texts: np.ndarray) -> list[list[str]]:
+    parts = [_HASHTAG.sub("", text).split() for text in texts]
+    letters = iter(_letters(list(chain.from_iterable(parts))))
+    return [list(filter(None, islice(letters, len(words)))) for words in parts]
 
 
 def _differ_in_a_word(first: list[str], second: list[str]) -> bool:
