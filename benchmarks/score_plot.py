@@ -20,7 +20,7 @@ for place, axis in enumerate(figure.subplots(1, len(TASKS))):
         elif number := re.search(r"[\d.]+", minutes):
             point = (float(number[0]), score)
             axis.plot(*point, "o", color="#0072b2")
-            axis.annotate(name, point, (0, -13), textcoords="offset points", ha="center")
+            axis.annotate(name, point, (0, 6), textcoords="offset points", ha="center")
     axis.set(title=TASKS[place], xlabel="minutes on two cores", xscale="log", xlim=(0.4, 170))
     axis.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
     axis.margins(y=0.15)
