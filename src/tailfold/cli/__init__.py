@@ -2,7 +2,7 @@
 
 import typer
 
-from tailfold.cli import experiments, own_data, repo
+from tailfold.cli import experiments, init, predict, repo
 from tailfold.errors import one_line_errors
 from tailfold.startup import collect_less
 
@@ -14,7 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for part in (own_data, experiments, repo):
+for part in (init, predict, experiments, repo):
     app.add_typer(part.app)
 
 
