@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailfold.data.cleaning import clean, clean_all
+from tailfold.data.cleaning import EarlierCleaning, clean, clean_all
 from tailfold.data.posts import prepared
 from tailfold.data.reading import read_split
 from tailfold.data.settings import Cleaning
@@ -19,7 +19,7 @@ MESSY = "RT @ana:  cafÃ©\n👍 https://example.org/a?b=1."
 @pytest.mark.parametrize(
     ("language", "text", "expected"),
     [
-        ("eng", MESSY, "[retweet] [user]: café thumbs up [link]."),
+        ("eng", MESSY, "[retweet] [user]: café\nthumbs up [link]."),
         ("tur", "@USER harika👍 @URL", "[Kullanıcı] harika baş parmak yukarıda [Bağlantı]"),
         ("tr", "@Müller_7 [URL]", "[Kullanıcı] [Bağlantı]"),
         ("arb", "@USER شكرا 🌹", "[مستخدم] شكرا وردة"),
@@ -53,7 +53,7 @@ def test_correct_spelling_is_left_alone(language, text):
     ("step", "before", "after"),
     [
         ("ftfy", "cafÃ©", "café"),
-        ("whitespace", "  cafÃ©\n", " cafÃ© "),
+        ("whitespace", "  cafÃ©", " cafÃ©"),
         ("mentions", "@ana", "[user]"),
         ("links", "https://example.org/a?b=1", "[link]"),
         ("retweets", "RT", "[retweet]"),
@@ -62,6 +62,12 @@ def test_correct_spelling_is_left_alone(language, text):
 def test_each_step_is_a_setting(step, before, after):
     only = NOTHING.model_copy(update={step: True})
     assert clean(MESSY, "eng", only) == MESSY.replace(before, after)
+
+
+def test_line_breaks_stay_and_a_link_ends_at_a_backslash_except_for_earlier_models():
+    text = "\n one \r\n\n\t two\u2028see https://example.org/a\\nidiot\n"
+    assert clean(text, "eng", Cleaning()) == "one\ntwo\nsee [link]\\nidiot"
+    assert clean(text, "eng", EarlierCleaning()) == "one two see [link]"
 
 
 @given(st.text())

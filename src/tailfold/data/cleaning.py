@@ -19,10 +19,14 @@ _FTFY = ftfy.TextFixerConfig(
 
 # Handles and links end where Latin letters do: Chinese and Khmer put no space after them.
 _LATIN = "A-Za-z0-9_À-ÖØ-öø-ɏ"
-_LINK = re.compile(
-    rf"(?:https?://|(?<![{_LATIN}])www\.(?=[a-z0-9-]+\.[a-z]))[!-~]*[a-z0-9/=#_-]"
-    rf"|@URL(?![{_LATIN}])|\[URL\]",
-    re.IGNORECASE,
+# A link also ends at a backslash, since many exports write a line break as \n.
+_LINK, _EARLIER_LINK = (
+    re.compile(
+        rf"(?:https?://|(?<![{_LATIN}])www\.(?=[a-z0-9-]+\.[a-z]))[{inside}]*[a-z0-9/=#_-]"
+        rf"|@URL(?![{_LATIN}])|\[URL\]",
+        re.IGNORECASE,
+    )
+    for inside in (r"!-\[\]-~", "!-~")
 )
 # A letter before the @ makes it an address or a word such as "tod@s".
 _MENTION = re.compile(rf"(?:@USER|(?<![{_LATIN}])@(?!(?i:URL)\b)[{_LATIN}]+)(?![{_LATIN}])")
@@ -41,6 +45,12 @@ _PIECE = re.compile(
 _EMOJI_STARTS = frozenset(next(c for c in each if not c.isascii()) for each in emoji.EMOJI_DATA)
 
 
+class EarlierCleaning(Cleaning):
+    """Of a model from before `disguises`. It also drops line breaks, and links pass backslashes."""
+
+    disguises: bool = False
+
+
 def clean_all(texts: list[str], languages: list[str], steps: Cleaning) -> list[str]:
     """On several cores, since with n-grams alone it is most of a prediction's time."""
     if len(texts) < _WORTH_WORKERS:
@@ -53,11 +63,11 @@ def clean_all(texts: list[str], languages: list[str], steps: Cleaning) -> list[s
 
 
 def clean(text: str, language_code: str, steps: Cleaning) -> str:
-    words = language(language_code)
+    words, earlier = language(language_code), isinstance(steps, EarlierCleaning)
     if steps.ftfy:
         text = "".join(ftfy.fix_text(piece, _FTFY) for piece in _PIECE.findall(text))
     if steps.links:
-        text = _LINK.sub(f"[{words.link}]", text)
+        text = (_EARLIER_LINK if earlier else _LINK).sub(f"[{words.link}]", text)
     if steps.retweets:
         text = _RETWEET.sub(f"[{words.retweet}]", text)
     if steps.mentions:
@@ -68,7 +78,8 @@ def clean(text: str, language_code: str, steps: Cleaning) -> str:
             for piece in _PIECE.findall(text)
         )
     if steps.whitespace:
-        text = " ".join(text.split())
+        lines = [text] if earlier else text.splitlines()
+        text = "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
     return text
 
 
