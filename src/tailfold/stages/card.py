@@ -1,0 +1,86 @@
+"""Describe the exported model in model/README.md."""
+
+import pandas as pd
+
+from tailfold.ensemble.decision import Decision
+from tailfold.ensemble.thresholds import NEVER
+from tailfold.evaluation.model_card import Subject, escaped, table
+from tailfold.evaluation.scores import PREDICTED
+from tailfold.evaluation.summary import notes_in
+from tailfold.files import write_bytes
+from tailfold.members.manifest import Manifest
+from tailfold.model.card import Card
+from tailfold.params import Params
+from tailfold.tasks import Tasks
+from tailfold.workspace import store
+from tailfold.workspace.model_card import CARD, on_hub, write_card
+
+_INTRODUCTION = """An ensemble of text classifiers. It runs with tailfold:
+
+```python
+import tailfold
+
+tailfold.load("model").predict(["Some post"])
+```
+
+`tailfold predict` labels a file with it, and `tailfold serve` answers HTTP requests."""
+
+
+def main(_: Params) -> None:
+    card = Card.read(store.MODEL)
+    if card.decision is None:
+        write_bytes(store.MODEL / CARD, b"This model is empty, as all its members were imported.\n")
+        return
+    tasks, names = Tasks(card.tasks), [voter.name for voter in card.decision.voters]
+    members = {name: Manifest.read(store.MODEL / "members" / name) for name in names}
+    notes = notes_in((store.METRICS / "summary.txt").read_text("utf-8"))
+    model = Subject(
+        name="tailfold ensemble",
+        library="tailfold",
+        introduction=_INTRODUCTION,
+        base_models=on_hub(m.settings["model"] for m in members.values() if "model" in m.settings),
+        scored=_scored(tasks),
+        thresholds={column: _threshold(card.decision, column) for column in tasks.columns},
+        sections={
+            "Notes on the scores": "\n".join(f"- {escaped(note)}" for note in notes),
+            "Members": _members(members),
+        },
+    )
+    write_card(store.MODEL, model, tasks)
+
+
+def _scored(tasks: Tasks) -> pd.DataFrame:
+    """With the labels that model/ gives, which lacks the imported members."""
+    scored, shipped = store.read(store.SCORED), store.final_round().shipped
+    if not shipped.exists():
+        return scored
+    parts = []
+    for split, posts in scored.groupby("split", sort=False):
+        labels, probabilities = (
+            store.read(shipped / f"{split}_{what}.parquet").set_index(["language", "id"])
+            for what in ("labels", "probabilities")
+        )
+        covered = probabilities[tasks.columns].notna().any(axis="columns")
+        own = labels.loc[covered, tasks.columns].add_prefix(PREDICTED)
+        parts.append(posts.drop(columns=own.columns).join(own, ["language", "id"], how="inner"))
+    return pd.concat(parts)
+
+
+def _threshold(decision: Decision, column: str) -> str:
+    cuts = decision.thresholds[column].values()
+    low, high = f"{min(cuts):.2f}", f"{max(cuts):.2f}"
+    if min(cuts) == NEVER:
+        return "never flagged"
+    text = low if low == high else f"{low} to {high}, by language"
+    if found := decision.precision.get(column):
+        text += f", for a precision of {found.target:g}"
+    return text
+
+
+def _members(members: dict[str, Manifest]) -> str:
+    rows = []
+    for name, member in members.items():
+        source = [member.settings["model"]] if "model" in member.settings else []
+        model = (on_hub(source) or ["a local model" if source else ""])[0]
+        rows.append((name, member.settings["kind"], model, member.revision or ""))
+    return table(["member", "kind", "pretrained model", "revision"], rows)
