@@ -5,10 +5,12 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test bench gpu-check lint install
 
+# The stages print the scores, unless they have nothing to do.
 run: install
+	@touch .venv/started
 	.venv/bin/dvc repro
-	@cat metrics/summary.txt
-	@echo "The report is metrics/report.html"
+	@test metrics/summary.txt -nt .venv/started || cat metrics/summary.txt
+	@test metrics/report.html -nt .venv/started || echo "The report is metrics/report.html"
 
 test: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist worksteal

@@ -15,6 +15,7 @@ def progress(title: str, total: int, unit: str = "post", hidden: bool = False) -
         unit=unit,
         mininterval=interval,
         maxinterval=60,
+        delay=1,  # so that no bar is drawn empty, and quick work has none
         smoothing=0.02,
         disable=hidden or not total,
     )

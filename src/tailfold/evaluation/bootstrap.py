@@ -69,3 +69,11 @@ def interval(values: np.ndarray) -> tuple[float, float, float]:
     """
     margin = _Z * values[1:].std()
     return float(values[0]), float(values[0] - margin), float(values[0] + margin)
+
+
+def share_interval(share: float, trials: float) -> tuple[float, float]:
+    """Wilson's 95% interval."""
+    centre = share * trials + _Z**2 / 2
+    margin = _Z * np.sqrt(share * (1 - share) * trials + _Z**2 / 4)
+    low, high = np.clip(np.array([centre - margin, centre + margin]) / (trials + _Z**2), 0, 1)
+    return float(low), float(high)

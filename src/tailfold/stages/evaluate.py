@@ -11,6 +11,7 @@ from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.settings import PseudoLabel
 from tailfold.evaluation.chance import chance_warnings
 from tailfold.evaluation.heatmap import draw_heatmap
+from tailfold.evaluation.operating import PROBABILITY
 from tailfold.evaluation.scores import (
     MEAN,
     PREDICTED,
@@ -30,6 +31,7 @@ from tailfold.workspace import store
 from tailfold.workspace.votes import oof_votes
 
 BEFORE, SHIPPED = "macro_f1_before_pseudo", "macro_f1_shipped"
+DECIDED = store.BUILD / "decided.parquet"  # like store.SCORED, of model/, with its probabilities
 
 
 def main(params: Params) -> None:
@@ -43,8 +45,10 @@ def main(params: Params) -> None:
     whole_test = {"test": gold["test"].assign(in_train=False)}  # as a leaderboard scores it
     store.write(store.WHOLE_TEST, _scored(final.ensemble, whole_test, tasks))
     languages, labels = (by_split(table, scored, tasks) for table in (by_language, by_label))
+    exported = final.shipped if final.shipped.exists() else final.ensemble
+    shipped = scored if exported == final.ensemble else _scored(exported, gold, tasks)
+    store.write(DECIDED, _with_probabilities(shipped, exported, tasks))
     if final.shipped.exists():
-        shipped = _scored(final.shipped, gold, tasks)
         languages = _beside(languages, by_split(by_language, shipped, tasks), ["macro_f1"])
         labels = _beside(labels, by_split(by_label, shipped, tasks), ["precision", "recall", "f1"])
     marks = {}
@@ -101,6 +105,16 @@ def _predicted(ensemble: Path, split: str, tasks: Tasks) -> pd.DataFrame:
     probabilities = store.read(ensemble / f"{split}_probabilities.parquet")
     labels = store.read(ensemble / f"{split}_labels.parquet")
     return labels[probabilities[tasks.columns].notna().any(axis="columns")]
+
+
+def _with_probabilities(scored: pd.DataFrame, ensemble: Path, tasks: Tasks) -> pd.DataFrame:
+    """Those of a gated label include its gate's."""
+    parts = []
+    for split, posts in scored.drop(columns=["id", "key"]).groupby("split", sort=False):
+        stored = store.read(ensemble / f"{split}_probabilities.parquet")[tasks.columns]
+        joint = pd.DataFrame(tasks.unconditional(stored.to_numpy()), columns=tasks.columns)
+        parts.append(posts.join(joint.add_prefix(PROBABILITY)))
+    return pd.concat(parts)
 
 
 def _beside(table: pd.DataFrame, shipped: pd.DataFrame, figures: list[str]) -> pd.DataFrame:

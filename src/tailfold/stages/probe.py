@@ -1,4 +1,4 @@
-"""A quick n-gram model, whose out-of-fold F1 tells `plan` which labels are being missed."""
+"""A quick n-gram model: the labels that it misses, for `plan`, and its learning curve."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +9,7 @@ from tailfold.data.guessing import Guesser
 from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.settings import Ensemble
 from tailfold.ensemble.voting import Voter, Votes
+from tailfold.evaluation.learning import learning_curve
 from tailfold.evaluation.scores import by_label
 from tailfold.members.ngram import Ngram
 from tailfold.members.protocol import Inputs
@@ -18,11 +19,14 @@ from tailfold.workspace import store
 
 # Fixed, so that a change to the members or thresholds never changes the plan.
 PROBE = Ngram(kind="ngram", folds=3, longest=4)
+CURVE = store.BUILD / "learning_curve.csv"
 
 
 def main(params: Params) -> None:
     train = store.read(store.posts_path("train")).assign(real=True)
-    store.write(store.PROBE, probe(train, Tasks.of(params), params.get("seed", Seed)))
+    tasks, seed = Tasks.of(params), params.get("seed", Seed)
+    store.write(store.PROBE, probe(train, tasks, seed))
+    store.write(CURVE, learning_curve(PROBE, train, tasks, seed))
 
 
 def probe(posts: pd.DataFrame, tasks: Tasks, seed: int) -> pd.DataFrame:
