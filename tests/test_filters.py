@@ -48,7 +48,7 @@ def test_the_post_is_found_in_the_reply_and_cleaned(reply):
 def test_a_marked_post_is_taken_whole():
     post = "Here is my version: they lie\nNote: all of them"
     verdict = JUDGE.verdicts(replies_of([f"<answer>{post}</answer>"]))
-    assert verdict.to_numpy().tolist() == [[post.replace("\n", " "), False, ""]]
+    assert verdict.to_numpy().tolist() == [[post, False, ""]]
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ class Data(Files):
 
 class Cleaning(Settings):
     ftfy: bool = True
+    disguises: bool = True
     whitespace: bool = True
     mentions: bool = True
     links: bool = True

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from tailfold.data.cleaning import EarlierCleaning
 from tailfold.data.settings import Cleaning, Files
 from tailfold.ensemble.decision import Decision
 from tailfold.errors import UserError
@@ -35,6 +36,8 @@ class Card(BaseModel):
             stored = json.loads(path.read_bytes())
             if stored["format"] > FORMAT:
                 raise UserError(f"{folder} was written by a newer tailfold; upgrade to open it")
+            if "disguises" not in stored["cleaning"]:
+                stored["cleaning"] = EarlierCleaning(**stored["cleaning"])
             return cls.model_validate(stored)
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{path} is damaged, or is not tailfold's") from None
