@@ -332,6 +332,22 @@ stages:
     outs:
       - metrics/report.html  # kept by DVC and not by git, since it quotes posts
 
+  card:
+    desc: Describe the exported model in the Hub's format.
+    cmd: {{ run }} card
+    deps:
+      - model/members
+      - model/model.json
+      - build/posts/train.parquet
+      - build/pseudo.parquet
+      - build/round1/ensemble
+      - build/round2/ensemble
+      - build/scored.parquet
+      - metrics/summary.txt
+      - build/code/card.json
+    outs:
+      - model/README.md
+
 plots:
   - metrics/imbalance.png
   - metrics/f1.png
