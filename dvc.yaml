@@ -46,7 +46,7 @@ stages:
       - metrics/conflicts.csv: {cache: false}
 
   probe:
-    desc: Find the labels that a quick n-gram model misses.
+    desc: Find the labels that a quick n-gram model misses, and its learning curve.
     cmd: python src/run_stage.py probe
     params: [seed, tasks]
     deps:
@@ -55,6 +55,7 @@ stages:
       - build/code/probe.json
     outs:
       - build/probe.csv
+      - build/learning_curve.csv
 
   plan:
     desc: Plan synthetic posts for labels that are both rare and missed.
@@ -271,6 +272,24 @@ stages:
       - model/languages.safetensors
       - model/model.json
 
+  audit:
+    desc: Try the exported model on single words, and on padded and disguised posts.
+    cmd: python src/run_stage.py audit
+    params: [seed]
+    deps:
+      - model/members
+      - model/model.json
+      - model/languages.safetensors
+      - build/posts
+      - build/pseudo.parquet
+      - build/round1/ensemble
+      - build/round2/ensemble
+      - build/code/audit.json
+    outs:
+      - build/words.parquet
+    metrics:
+      - metrics/audit.json: {cache: false}
+
   evaluate:
     desc: Score the ensemble, and write plots and submissions.
     cmd: python src/run_stage.py evaluate
@@ -289,6 +308,7 @@ stages:
     outs:
       - submissions
       - build/scored.parquet
+      - build/decided.parquet
       - build/whole_test.parquet
       - metrics/summary.txt: {cache: false}
       - metrics/languages.csv: {cache: false}
@@ -317,10 +337,16 @@ stages:
     params: [tasks, ensemble.gate]
     deps:
       - build/posts/train.parquet
+      - build/pseudo.parquet
       - build/round1/ensemble
+      - build/round2/ensemble
       - build/scored.parquet
+      - build/decided.parquet
       - build/whole_test.parquet
       - build/contributions.csv
+      - build/learning_curve.csv
+      - build/words.parquet
+      - metrics/audit.json
       - metrics/scores.json
       - metrics/summary.txt
       - metrics/labels.csv

@@ -28,7 +28,7 @@ class TestPipeline:
     def test_a_threshold_retrains_nothing_and_shows_in_dvc(self, repo):
         repo.set("ensemble.thresholds.type", 0.6)
         decisions = {"ensemble", "pseudo_label", "reensemble", "export", "evaluate", "report"}
-        assert repo.repro() == {"check", *decisions, "card"}
+        assert repo.repro() == {"check", *decisions, "audit", "card"}
         changed = json.loads(repo.run("dvc", "metrics", "diff", "--json"))["metrics/scores.json"]
         assert set(changed) == {f"{split}.type.macro_f1" for split in ("oof", "dev", "test")}
         assert "polarization eng" in repo.run("dvc", "plots", "diff", "--json")

@@ -11,6 +11,7 @@ from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.settings import Ensemble
 from tailfold.ensemble.voting import Votes, soft_vote
 from tailfold.errors import UserError
+from tailfold.evaluation.bootstrap import by_task, interval, resampled
 from tailfold.evaluation.scores import by_language
 from tailfold.tasks import Tasks
 
@@ -53,26 +54,43 @@ def cross_fitted(
 def contributions(
     settings: Ensemble, oof: Votes, train: pd.DataFrame, tasks: Tasks, folds: int, seed: int
 ) -> pd.DataFrame:
-    """For each member and task that it votes on: its macro-F1 alone, and what it adds."""
+    """For each member and task that it votes on: its macro-F1 alone, and what it adds.
+
+    Where that is negative, `margin` is half the width of its 95% interval.
+    """
     everyone = [voter.name for voter in oof.voters]
 
     @cache
-    def score(*names: str) -> pd.Series:
-        """By task and language, on the posts that these members cover."""
+    def labels(*names: str) -> pd.DataFrame:
+        """Of the posts that these members cover."""
         votes = _with_gates(oof.only(names), oof, tasks)
         voted = oof.only(names).voted()
-        labels = cross_fitted(settings, votes.posts(voted), train[voted], tasks, folds, seed)[1]
-        table = by_language(train[voted], pd.DataFrame(labels, columns=tasks.columns), tasks)
+        flags = cross_fitted(settings, votes.posts(voted), train[voted], tasks, folds, seed)[1]
+        return pd.DataFrame(flags, train.index[voted], tasks.columns)
+
+    @cache
+    def score(*names: str) -> pd.Series:
+        table = by_language(train.loc[labels(*names).index], labels(*names), tasks)
         return table.set_index(["task", "language"])["macro_f1"]
+
+    @cache
+    def margins(name: str, *others: str) -> dict[str, float]:
+        both = labels(name).index.intersection(labels(*others).index)
+        systems = [labels(*names).loc[both] for names in (everyone, others)]
+        draws = by_task(resampled(train.loc[both], systems, tasks, seed), tasks)
+        gains = {task: interval(each[0] - each[1]) for task, each in draws.items()}
+        return {task: high - gain for task, (gain, _, high) in gains.items()}
 
     rows = []
     for place, name in enumerate(everyone if len(everyone) > 1 else []):
-        alone, rest = score(name), score(*(other for other in everyone if other != name))
-        adds = (score(*everyone) - rest).reindex(alone.index)
+        alone, others = score(name), [other for other in everyone if other != name]
+        adds = (score(*everyone) - score(*others)).reindex(alone.index)
         for task in alone.index.unique("task"):
             if np.isfinite(oof.probabilities[place][:, tasks.span(tasks[task])]).any():
-                rows.append((name, task, alone[task].mean(), adds[task].mean()))
-    return pd.DataFrame(rows, columns=["member", "task", "alone", "adds"])
+                gain = adds[task].mean()
+                margin = margins(name, *others).get(task, np.nan) if gain < 0 else np.nan
+                rows.append((name, task, alone[task].mean(), gain, margin))
+    return pd.DataFrame(rows, columns=["member", "task", "alone", "adds", "margin"])
 
 
 def _with_gates(some: Votes, everyone: Votes, tasks: Tasks) -> Votes:
