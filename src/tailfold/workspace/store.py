@@ -21,10 +21,14 @@ SUBMISSIONS = Path("submissions")
 MODEL = Path("model")
 GUESSER = BUILD / "languages.safetensors"
 SCORED = BUILD / "scored.parquet"
+DECIDED = BUILD / "decided.parquet"  # like SCORED, but of model/, and with its probabilities
 WHOLE_TEST = BUILD / "whole_test.parquet"
 CONTRIBUTIONS = BUILD / "contributions.csv"
 WORK = "work.txt"  # in a member's model: the name of the folder where its folds waited
 PROBE = BUILD / "probe.csv"
+LEARNING_CURVE = BUILD / "learning_curve.csv"
+AUDIT = METRICS / "audit.json"
+WORDS = BUILD / "words.parquet"  # out of git, like the posts that they come from
 PLAN = BUILD / "plan.csv"
 REQUESTS = BUILD / "requests.csv"
 PROMPTS = Path("prompts.yaml")
@@ -92,6 +96,11 @@ class Round:
     def shipped(self) -> Path:
         """The ensemble without its imported members, if it has both kinds."""
         return self.ensemble / "shipped"
+
+    @property
+    def exported(self) -> Path:
+        """The ensemble that model/ holds, or else the one of imported members alone."""
+        return self.shipped if self.shipped.exists() else self.ensemble
 
     def model(self, member: str) -> Path:
         return self.folder / "models" / member
