@@ -21,12 +21,15 @@ AnyMember = Annotated[Ngram | Finetune | Frozen | Imported, Field(discriminator=
 Members = Annotated[dict[Name, AnyMember], Field(min_length=1)]
 
 
-def load(folder: Path, tasks: Tasks, inputs: Inputs) -> Scorer:
-    """An exported member, with the settings and the pretrained model that it was trained with."""
-    manifest = Manifest.read(folder)
+def read(folder: Path) -> AnyMember:
+    """An exported member's settings, with the pretrained model that it was trained with."""
     moved = {"model": str(folder / PRETRAINED)} if (folder / PRETRAINED).is_dir() else {}
     try:
-        member: Member = TypeAdapter(AnyMember).validate_python(manifest.settings | moved)
+        return TypeAdapter(AnyMember).validate_python(Manifest.read(folder).settings | moved)
     except ValidationError as error:
         raise damaged(folder / "member.json", error) from None
-    return member.scorer(folder, tasks, replace(inputs, revision=manifest.revision))
+
+
+def load(folder: Path, tasks: Tasks, inputs: Inputs) -> Scorer:
+    member: Member = read(folder)
+    return member.scorer(folder, tasks, replace(inputs, revision=Manifest.read(folder).revision))

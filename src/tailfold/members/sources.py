@@ -11,6 +11,7 @@ from tailfold.files import write_bytes
 from tailfold.members.protocol import Source
 
 PRETRAINED = "pretrained"  # the folder of an exported member that holds a local model
+INT8 = "int8.safetensors"  # there in place of the weights, after `tailfold export`
 # Notes, code, and weights for other frameworks, none of which Transformers reads here.
 _NOT_READ = (".md", ".py", ".dvc", ".onnx", ".h5", ".msgpack", ".ot", ".pt", ".pth", ".ckpt", "")
 

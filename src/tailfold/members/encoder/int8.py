@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -28,11 +29,15 @@ def quantize(
     `rough` ranges are not from real posts, so nothing is clipped to them.
     """
     for name, module in list(model.named_modules()):
-        if ranges is None and isinstance(module, nn.Linear):
-            model.set_submodule(name, ScaledByToken(module))
-        elif ranges and name in ranges and isinstance(module, nn.Linear):
-            kind = ScaledByToken if rough else ScaledByChannel
-            model.set_submodule(name, kind(module, ranges[name]))
+        if not isinstance(module, nn.Linear):
+            continue
+        if ranges is None:
+            unknown = torch.zeros(3, module.in_features)
+            model.set_submodule(name, ScaledByToken(Quantized.of(module, unknown)))
+        elif name in ranges and rough:
+            model.set_submodule(name, ScaledByToken(Quantized.of(module, ranges[name])))
+        elif name in ranges:
+            model.set_submodule(name, ScaledByChannel(module, ranges[name]))
 
 
 def quantized_bytes(model: nn.Module) -> int:
@@ -66,22 +71,35 @@ def measuring(model: nn.Module) -> Iterator[dict[str, Tensor]]:
         ranges[name] = torch.stack([torch.stack(lows).amin(0), torch.stack(highs).amax(0), mean])
 
 
+class Quantized(NamedTuple):
+    """A linear layer's weights, for inputs whose channels are first centred and evened out."""
+
+    weight: Tensor  # (outputs, inputs) in int8
+    scale: Tensor  # (outputs,)
+    shift: Tensor  # (outputs,) the output for the mean input
+    ranges: Tensor  # (3, inputs)
+
+    @classmethod
+    def of(cls, linear: nn.Linear, ranges: Tensor) -> Self:
+        shift = _bias(linear) + linear.weight.detach().float() @ ranges[2]
+        return cls(*_rounded(linear, _relative_scales(ranges)), shift, ranges)
+
+    def as_floats(self) -> tuple[Tensor, Tensor]:
+        """A plain layer's weight and bias, for hardware without int8."""
+        weight = self.weight * self.scale[:, None] / _relative_scales(self.ranges)
+        return weight, self.shift - weight @ self.ranges[2]
+
+
 class _Int8(nn.Module):
     """Neither kind has PyTorch's one scale per batch, which would tie a post to its neighbours."""
 
     weight = None  # T5 looks at its type
 
-    def __init__(self, linear: nn.Linear, step: Tensor) -> None:
+    def __init__(self, quantized: Tensor, scale: Tensor, shift: Tensor) -> None:
         super().__init__()
-        weight = linear.weight.detach() * step
-        self.scale = weight.abs().amax(1).clamp(min=1e-12) / _WEIGHT_RANGE
-        quantized = (weight / self.scale[:, None]).round().to(torch.int8)
-        self.shift = (
-            torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach().float()
-        )
+        self.scale, self.shift, self.nbytes = scale, shift, quantized.nbytes
         self._packed = torch.ops.onednn.qlinear_prepack(quantized, None)
-        self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.nbytes = quantized.nbytes
+        self._zeros = torch.zeros(len(quantized), dtype=torch.long)
 
     def product(
         self, quantized: Tensor, bias: Tensor | None, dtype: torch.dtype = torch.float32
@@ -95,15 +113,13 @@ class _Int8(nn.Module):
 
 
 class ScaledByToken(_Int8):
-    """Never clips. With ranges, it first centres the channels and evens them out."""
+    """Never clips."""
 
-    def __init__(self, linear: nn.Linear, ranges: Tensor | None = None) -> None:
-        ranges = torch.zeros(3, linear.in_features) if ranges is None else ranges
-        step = _smoothing_scales(ranges)
-        step = step / step.max()
-        super().__init__(linear, step)
-        self._mean, self._gain, self._key = ranges[2], 1 / step, ranges.numpy().tobytes()
-        self.shift = self.shift + linear.weight.detach().float() @ self._mean
+    def __init__(self, quantized: Quantized) -> None:
+        weight, scale, shift, ranges = quantized
+        super().__init__(weight, scale, shift)
+        self._mean, self._gain = ranges[2], 1 / _relative_scales(ranges)
+        self._key = ranges.numpy().tobytes()
 
     def forward(self, states: Tensor) -> Tensor:
         quantized, scale = _once(states, self._key, self._as_bytes)
@@ -118,7 +134,8 @@ class ScaledByChannel(_Int8):
 
     def __init__(self, linear: nn.Linear, ranges: Tensor) -> None:
         low, high, mean = ranges
-        super().__init__(linear, step := _smoothing_scales(ranges))
+        step = _smoothing_scales(ranges)
+        super().__init__(*_rounded(linear, step), _bias(linear))
         zero = (ZERO - (low + high) / 2 / step).round()
         self._gain, self._zero, self._key = 1 / step, zero, ranges.numpy().tobytes()
         # Exact for the mean input, so the weights' rounding touches only what differs from it.
@@ -131,6 +148,22 @@ class ScaledByChannel(_Int8):
 
     def _as_bytes(self, states: Tensor) -> tuple[Tensor, ...]:
         return (by_channel(states, self._gain, self._zero),)
+
+
+def _rounded(linear: nn.Linear, step: Tensor) -> tuple[Tensor, Tensor]:
+    """Its weights in int8, for inputs in these steps, and each output's scale."""
+    weight = linear.weight.detach() * step
+    scale = weight.abs().amax(1).clamp(min=1e-12) / _WEIGHT_RANGE
+    return weight.div_(scale[:, None]).round_().to(torch.int8), scale
+
+
+def _bias(linear: nn.Linear) -> Tensor:
+    return torch.zeros(linear.out_features) if linear.bias is None else linear.bias.detach().float()
+
+
+def _relative_scales(ranges: Tensor) -> Tensor:
+    step = _smoothing_scales(ranges)
+    return step / step.max()
 
 
 def _smoothing_scales(ranges: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """From states to bytes and back, in a pass each. In PyTorch it is a tenth of the encoder's time."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from numba import njit
@@ -42,12 +44,20 @@ def _bits(states: Tensor) -> np.ndarray:
     return _rows(states.float().view(torch.int32))
 
 
+def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+    """Compiling takes a second, so the result is kept wherever numba can write."""
+    try:
+        return njit(nogil=True, cache=True)(function)
+    except RuntimeError:  # nowhere, as in a read-only container
+        return njit(nogil=True)(function)
+
+
 @njit(inline="always")
 def _value(bits: np.ndarray, row: int, at: int) -> np.float32:
     return np.int32(bits[row, at] * (2**16 if bits.itemsize == 2 else 1)).view(np.float32)
 
 
-@njit(nogil=True)
+@_compiled
 def _by_token(
     bits: np.ndarray, mean: np.ndarray, gain: np.ndarray, quantized: np.ndarray, step: np.ndarray
 ) -> None:
@@ -63,7 +73,7 @@ def _by_token(
             quantized[row, at] = np.int32(np.rint(value * steps)) + ZERO
 
 
-@njit(nogil=True)
+@_compiled
 def _by_channel(
     bits: np.ndarray, gain: np.ndarray, zero: np.ndarray, quantized: np.ndarray
 ) -> None:
@@ -73,7 +83,7 @@ def _by_channel(
             quantized[row, at] = np.int32(np.rint(min(max(value, np.float32(0)), np.float32(255))))
 
 
-@njit(nogil=True)
+@_compiled
 def _rescale(bits: np.ndarray, step: np.ndarray, shift: np.ndarray) -> None:
     for row in range(len(bits)):
         scale = step[row, 0]
