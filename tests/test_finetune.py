@@ -17,7 +17,7 @@ from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.inference import infer
 from tailfold.members.encoder.int8 import measuring, quantize
 from tailfold.members.encoder.outputs import TaskLoss
-from tailfold.members.encoder.precision import UNCHECKED
+from tailfold.members.encoder.precision import use_unchecked_masks
 from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.finetune import Finetune, calibration, fitting
 from tailfold.members.finetune.dropout import SlicedDropout
@@ -183,7 +183,7 @@ def test_a_step_reads_nothing_back_from_the_device(settings, pretrained, tokens,
 
     chosen = settings(train_embeddings=True)
     network = Network(pretrained, chosen, TOY, Hardware(torch.device(device), dtype)).eval()
-    network.encoder.set_attn_implementation(UNCHECKED)  # as on a GPU
+    use_unchecked_masks(network.encoder)  # as on a GPU
     steps = fitting.Steps(network, tokens, DATA, ROWS, chosen)
     with Reads():
         steps.gradients(ROWS[:16])

@@ -2,19 +2,20 @@
 
 import typer
 
-from tailfold.cli import experiments, init, predict, repo
+from tailfold.cli import experiments, init, predict, repo, ship
 from tailfold.errors import one_line_errors
 from tailfold.startup import collect_less
 
 app = typer.Typer(
     help="Helpers around the pipeline, which itself runs with `dvc repro`.",
+    callback=ship.version_option,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for part in (init, predict, experiments, repo):
+for part in (init, predict, ship, experiments, repo):
     app.add_typer(part.app)
 
 

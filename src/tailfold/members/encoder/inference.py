@@ -1,6 +1,8 @@
 """Running a model over posts, without gradients."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -27,7 +29,7 @@ def infer(
 ) -> Tensor:
     """The output of `model(ids)` for each of `rows`, which are in rising order. It is finite."""
     batches, outputs = [], []
-    for batch, output in in_batches(model, tokens, rows, hardware):
+    for batch, output in in_batches(partial(map, model), tokens, rows, hardware):
         batches.append(batch)
         outputs.append(output)
         done(batch)
@@ -38,21 +40,29 @@ def infer(
 
 
 def in_batches(
-    model: Callable[[Tensor], T], tokens: Tokens, rows: np.ndarray, hardware: Hardware
+    model: Callable[[list[Tensor]], Iterable[T]],
+    tokens: Tokens,
+    rows: np.ndarray,
+    hardware: Hardware,
 ) -> Iterator[tuple[np.ndarray, T]]:
-    """Each batch's rows, and the output of `model(ids)` for them.
+    """Each batch's rows, and the model's output. It is given the ids of small batches together.
 
     On a CPU each core takes whole batches, which is half as fast again as sharing each product.
     """
     workers = min(torch.get_num_threads(), _MOST_WORKERS, len(rows)) if hardware.is_cpu else 1
-    batches = tokens.by_length(rows, _CPU_TOKENS if hardware.is_cpu else _GPU_TOKENS)
+    budget = _CPU_TOKENS if hardware.is_cpu else _GPU_TOKENS
+    batches = tokens.by_length(rows, budget)
     if workers > 1:  # the last ones are halved, so that the cores end together
         halves = (half for batch in batches[-workers:] for half in np.array_split(batch, 2))
         batches[-workers:] = [half for half in halves if len(half)]
+    sizes = np.array([tokens.lengths[batch].sum() for batch in batches])
+    shares = workers * -(-sizes.sum() // (workers * budget))
+    share_of = (sizes.cumsum() - sizes / 2) * shares // sizes.sum()
+    packs = np.split(np.arange(len(batches)), np.flatnonzero(np.diff(share_of)) + 1)
 
-    def run(batch: np.ndarray) -> T:
+    def run(pack: np.ndarray) -> list[T]:
         with torch.no_grad():
-            return model(tokens.batch(batch, hardware.device).ids)
+            return list(model([tokens.batch(batches[n], hardware.device).ids for n in pack]))
 
     with parallel_map(workers) as mapped:
-        yield from zip(batches, mapped(run, batches), strict=True)
+        yield from zip(batches, chain.from_iterable(mapped(run, packs)), strict=True)

@@ -6,11 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import eager_mask, sdpa_mask
 
 from tailfold.members.encoder.batching import to_device
+from tailfold.members.encoder.bert import Bert
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.pretrained import is_decoder
 
@@ -27,8 +25,17 @@ def _unchecked(make_mask: Callable[..., Tensor | None], **arguments: Any) -> Ten
     return make_mask(**arguments)
 
 
-AttentionInterface.register(UNCHECKED, sdpa_attention_forward)
-AttentionMaskInterface.register(UNCHECKED, partial(_unchecked, sdpa_mask))
+def use_unchecked_masks(encoder: Any) -> None:
+    from transformers import AttentionInterface, AttentionMaskInterface
+    from transformers.integrations.sdpa_attention import sdpa_attention_forward
+    from transformers.masking_utils import eager_mask, sdpa_mask
+
+    if encoder.config._attn_implementation == "eager":  # such architectures take no other name
+        AttentionMaskInterface.register("eager", partial(_unchecked, eager_mask))
+    else:
+        AttentionInterface.register(UNCHECKED, sdpa_attention_forward)
+        AttentionMaskInterface.register(UNCHECKED, partial(_unchecked, sdpa_mask))
+        encoder.set_attn_implementation(UNCHECKED)
 
 
 def prepare(encoder: Any, hardware: Hardware) -> None:
@@ -37,20 +44,21 @@ def prepare(encoder: Any, hardware: Hardware) -> None:
         if isinstance(module, nn.Linear) and not module.weight.requires_grad:
             module.to(hardware.dtype)
     encoder.to(hardware.device)
-    if hardware.is_cpu:
-        encoder.set_attn_implementation("eager")  # on short posts, a CPU is faster with it
-    else:
-        # cuDNN's attention plans for up to a second at each new shape, and batches have hundreds.
+    # On short posts, a CPU is faster without fused attention. On a GPU, cuDNN's plans for up to a
+    # second at each new shape, and batches have hundreds.
+    if not hardware.is_cpu:
         torch.backends.cuda.enable_cudnn_sdp(False)
+    if isinstance(encoder, Bert):
+        encoder.fused = not hardware.is_cpu
+    elif hardware.is_cpu:
+        encoder.set_attn_implementation("eager")
+    else:
         _avoid_host_syncs(encoder)
 
 
 def _avoid_host_syncs(encoder: Any) -> None:
     has_sdpa = encoder.config._attn_implementation == "sdpa"
-    if has_sdpa:
-        encoder.set_attn_implementation(UNCHECKED)
-    else:  # such architectures take no other name
-        AttentionMaskInterface.register("eager", partial(_unchecked, eager_mask))
+    use_unchecked_masks(encoder)
     if not has_sdpa or is_decoder(encoder):
         encoder.register_forward_pre_hook(_with_mask, with_kwargs=True)
     for module in encoder.modules():
