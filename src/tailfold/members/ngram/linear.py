@@ -25,21 +25,21 @@ class LanguageModel:
         bias: np.ndarray,
         word_weight: np.ndarray | float = 0.0,  # until `stress_words`
     ) -> None:
-        """`weights` are folds x n-grams x labels, in fp16.
+        """`weights` are folds x n-grams x labels.
 
         `bias` is folds x labels, and NaN for a label with nothing to learn from.
         """
         self.vocabulary, self._idf, self._bias = pd.Index(vocabulary), idf, bias
         self._longest, self._word_weight = longest, np.asarray(word_weight, np.float32)
         # An n-gram's weights lie side by side, so one pass serves all folds.
-        self._weights = weights.swapaxes(0, 1).reshape(len(idf), -1).astype(np.float32)
+        self._weights = weights.swapaxes(0, 1).reshape(len(idf), -1).astype(np.float32, copy=False)
 
     def stored(self) -> dict[str, np.ndarray]:
         weights = self._weights.reshape(-1, *self._bias.shape).swapaxes(0, 1)
         return {
             "vocabulary": self.vocabulary.to_numpy(),
             "idf": self._idf,
-            "weights": weights.astype(np.float16, order="C"),
+            "weights": weights,
             "bias": self._bias,
             "word_weight": self._word_weight,
         }

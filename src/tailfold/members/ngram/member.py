@@ -1,6 +1,7 @@
 """All languages of an `ngram` member."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from safetensors.numpy import load_file, save
 
 from tailfold.members.ngram import Ngram
 from tailfold.members.ngram.linear import LanguageModel, fit_language
+from tailfold.members.ngram.storage import decoded, encoded
 from tailfold.members.protocol import Scored
 from tailfold.members.trained import train_missing
 from tailfold.members.training_set import TrainingSet
@@ -41,12 +43,12 @@ def fit(settings: Ngram, data: TrainingSet, folder: Path) -> Scored:
 
 
 def _fit(settings: Ngram, data: TrainingSet) -> bytes:
-    return save(fit_language(data, settings).stored())
+    return save(encoded(fit_language(data, settings).stored()))
 
 
 def _out_of_fold(settings: Ngram, data: TrainingSet, path: Path) -> np.ndarray:
     """From the weights as they are stored."""
-    model = LanguageModel(settings.longest, **load_file(path))
+    model = LanguageModel(settings.longest, **decoded(load_file(path)))
     held_out = [data.posts["text"].iloc[data.held_out(n)].tolist() for n in range(settings.folds)]
     return data.out_of_fold([model.probabilities(texts)[n] for n, texts in enumerate(held_out)])
 
@@ -54,16 +56,15 @@ def _out_of_fold(settings: Ngram, data: TrainingSet, path: Path) -> np.ndarray:
 class FoldMean:
     def __init__(self, settings: Ngram, folder: Path, languages: list[str], tasks: Tasks) -> None:
         self._tasks = tasks
-        self._models = {
-            language: LanguageModel(settings.longest, **load_file(_weights_path(folder, language)))
-            for language in languages
-        }
+        stored = {language: load_file(_weights_path(folder, language)) for language in languages}
+        # Decoding takes time and memory, which a language without posts is spared.
+        self._model = cache(lambda name: LanguageModel(settings.longest, **decoded(stored[name])))
 
     def __call__(self, posts: pd.DataFrame) -> Scored:
         texts = posts["text"].to_numpy(object)
         result = np.empty((len(posts), len(self._tasks.columns)), np.float32)
         for language, rows in _rows_by_language(posts).items():
-            by_fold = self._models[language].probabilities(texts[rows].tolist())
+            by_fold = self._model(language).probabilities(texts[rows].tolist())
             folds = [self._tasks.normalised(each) for each in by_fold]
             result[rows] = np.ma.masked_invalid(folds).mean(axis=0).filled(np.nan)
         return Scored(result, {})
