@@ -30,6 +30,7 @@ class Prediction(NamedTuple):
     labels: pd.DataFrame
     probabilities: pd.DataFrame
     counts: Counter[str]  # what happened to posts on the way
+    languages: pd.Series  # as train spells them, and guessed where a post names none
 
 
 class Model:
@@ -113,4 +114,4 @@ class Model:
         for name, each in scored.items():
             counts.update({f"{what} of {name}": n for what, n in each.counts.items()})
         flags = pd.DataFrame(labels, posts.index, self.labels).astype("Int8")
-        return Prediction(flags.mask(joint.isna()), joint, counts)
+        return Prediction(flags.mask(joint.isna()), joint, counts, languages)

@@ -1,6 +1,7 @@
 """Labelling a file of any size, a chunk at a time."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -20,27 +21,36 @@ from tailfold.progress import progress
 def label_file(
     model: Model, source: Path, target: Path, files: Files, language: str | None
 ) -> Counter[str]:
-    """Every row and column of `source`, then `pred_LABEL` and `prob_LABEL` for each label.
-
-    `language` is a column that must be there. The training files' own may be missing.
-    """
+    """Every row and column of `source`, then `pred_LABEL` and `prob_LABEL` for each label."""
     if target.exists() and source.exists() and target.samefile(source):
         raise UserError(f"{target} is the input; write the labels to another file")
-    table = open_table(source, [files.text], files)
     counts: Counter[str] = Counter()
-    with writing(target) as write, progress("predicting", table.size) as bar:
-        for chunk in table.chunks:
-            if language and key(language) not in map(key, chunk.columns):
-                raise UserError(f'{source} has no column "{language}", which --language names')
-            prediction = model.score(_posts(model, source, chunk, files))
+    with writing(target) as write:
+        for chunk, _, prediction in scored_chunks(model, source, files, language):
             added = _columns(model, prediction)
             if taken := sorted(set(map(key, chunk.columns)) & set(map(key, added.columns))):
                 raise UserError(f'{source} has a column "{taken[0]}" already; rename or remove it')
             write(pd.concat([chunk, added], axis="columns"))
             counts.update({"labelled": len(chunk), **prediction.counts})
+    return counts
+
+
+def scored_chunks(
+    model: Model, source: Path, files: Files, language: str | None
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, Prediction]]:
+    """Each chunk as it was saved, its posts, and their prediction.
+
+    `language` is a column that must be there. The training files' own may be missing.
+    """
+    table = open_table(source, [files.text], files)
+    with progress("predicting", table.size) as bar:
+        for chunk in table.chunks:
+            if language and key(language) not in map(key, chunk.columns):
+                raise UserError(f'{source} has no column "{language}", which --language names')
+            posts = _posts(model, source, chunk, files)
+            yield chunk, posts, model.score(posts)
             bar.update(len(chunk))
         bar.total = bar.n  # the size was an estimate
-    return counts
 
 
 def _posts(model: Model, source: Path, chunk: pd.DataFrame, files: Files) -> pd.DataFrame:
