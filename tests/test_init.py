@@ -30,7 +30,7 @@ def infer(columns, **flags):
     ("columns", "flags", "tasks"),
     [
         ({"a": "0 1.0 TRUE"}, {}, {"a": {"kind": "binary", "labels": ["a"]}}),
-        ({"a": "0 1", "b": "no no"}, {}, {"labels": {"kind": "multilabel", "labels": ["a", "b"]}}),
+        ({"a": "0 1", "b": "no no"}, {}, {"a_b": {"kind": "multilabel", "labels": ["a", "b"]}}),
         (
             {"a": "0 .4 1"},
             {"cutoff": 0.5},

@@ -220,7 +220,12 @@ def test_every_format_gives_the_same_posts(name, content, files):
 
 
 def test_a_workbooks_other_sheets_are_never_skipped():
-    with pytest.raises(UserError, match="has the sheets 'March', 'April'; name one"):
+    book = workbook(March=ROWS[:2], Totals=[["posts"], [2]], April=[ROWS[0][::-1], ROWS[2][::-1]])
+    pd.testing.assert_frame_equal(read(book, "eng.xlsx"), read(CLEAN))
+    assert read(book, "eng.xlsx", sheet="april")["id"].tolist() == ["8"]
+    with pytest.raises(UserError, match="has the sheets 'March', 'Notes'; name those"):
+        read(workbook(March=ROWS, Notes=[["text"], ["To do"]]), "eng.xlsx")
+    with pytest.raises(UserError, match=r"row 2 of April: .* twice, here and in .* row 2 of March"):
         read(workbook(March=ROWS, April=ROWS), "eng.xlsx")
 
 

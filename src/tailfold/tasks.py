@@ -35,6 +35,8 @@ class TaskSettings(Settings):
     cutoff: Positive | None = None
     separator: str | None = Field(None, min_length=1)
     empty_is_negative: bool = False
+    unknown: Words = Field(default_factory=list)
+    votes: Words = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -45,13 +47,16 @@ class TaskSettings(Settings):
             raise ValueError("a binary task has one label, the name of its 0/1 column")
         if self.kind == "multiclass" and (self.column is None or len(self.labels) < 2):
             raise ValueError("a multiclass task needs `column`, and two or more labels")
-        if bool(self.separator) != (self.kind == "multilabel" and self.column is not None):
-            raise ValueError("a multilabel task in one `column` has a `separator`; no other does")
+        in_one_column = self.kind == "multilabel" and self.column is not None
+        if bool(self.separator) != in_one_column and not (self.kind == "binary" and self.positive):
+            raise ValueError("`separator` goes with a multilabel task's `column`, or `positive`")
+        if self.votes and self.kind == "multilabel" and not in_one_column:
+            raise ValueError("a multilabel task with `votes` needs a `column` and a `separator`")
         if bool(self.positive) != bool(self.negative or (self.positive and self.empty_is_negative)):
             raise ValueError("`positive` and `negative` go together, so that a typo is neither")
         if self.empty_is_negative and self.kind == "multiclass":
             raise ValueError("a multiclass task has no negative, so leave out empty_is_negative")
-        by_name = self.kind == "multiclass" or self.separator
+        by_name = self.kind == "multiclass" or (in_one_column and not self.cutoff)
         if sum(map(bool, [by_name, self.positive, self.cutoff])) > 1:
             raise ValueError("cells hold the labels' names, or `positive` classes, or numbers")
         return self
@@ -87,6 +92,8 @@ class Task:
     cutoff: float | None
     separator: str | None
     empty_is_negative: bool
+    unknown: tuple[str, ...]
+    votes: tuple[str, ...]
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -107,8 +114,9 @@ class Tasks:
             headers = (task.column,) if task.column else tuple(task.labels)
             gate = self[task.gate].columns[0] if task.gate else None
             cells = tuple(task.positive), tuple(task.negative), task.cutoff, task.separator
+            gaps = task.empty_is_negative, tuple(task.unknown)
             self._by_name[name] = Task(
-                name, task.kind, tuple(task.labels), headers, gate, *cells, task.empty_is_negative
+                name, task.kind, tuple(task.labels), headers, gate, *cells, *gaps, tuple(task.votes)
             )
         self.columns = [column for task in self for column in task.columns]
         # For users to read: the label alone, unless two tasks share it.

@@ -17,15 +17,19 @@ def optional(help_text: str, metavar: str) -> Any:
 
 Language = Annotated[str | None, optional("The column of ISO codes or names.", "COL")]
 Default = Annotated[str | None, optional("The language of posts that name none.", "CODE")]
-Sheet = Annotated[str | None, optional("The sheet of a workbook that has several.", "NAME")]
+Sheet = Annotated[list[str] | None, optional("The sheets to read, if not all.", "NAME,…")]
 Encoding = Annotated[str | None, optional("If not UTF-8, such as cp1252.", "NAME")]
 Header = Annotated[str | None, optional("The columns of files without a header.", "COL,…")]
 
 
-def files_from(usual: "Files", header: str | None, **flags: str | None) -> "Files":
+def files_from(usual: "Files", header: str | None, **flags: str | list[str] | None) -> "Files":
     from pydantic import ValidationError
 
-    given = {name: value or None for name, value in flags.items() if value is not None}
+    given = {
+        name: (",".join(value) if isinstance(value, list) else value) or None
+        for name, value in flags.items()
+        if value is not None
+    }
     try:
         return usual.model_validate(
             usual.model_dump() | given | ({"header": column_names(header)} if header else {})

@@ -1,18 +1,33 @@
 """Which files of the data folder belong to which split."""
 
+import re
 from pathlib import Path
 
-from tailfold.data.tables import FORMATS, is_hidden, is_table
+from tailfold.data.tables import FORMATS, is_hidden, is_note, is_table
 from tailfold.errors import UserError
 
 SPLITS = ("train", "dev", "test", "unlabeled")
 LABELS = "_labels"  # as in test_labels.csv, for labels that are published apart from the posts
 _OTHER_NAMES = {"unlabelled": "unlabeled", "validation": "dev", "valid": "dev", "val": "dev"}
-_NOTES = (".md", ".dvc", ".ini", ".db", "")  # README.md, desktop.ini, Thumbs.db, LICENSE
+_WORDS = {
+    "train": "train|training|trn",
+    "test": "test|testing|tst|holdout|heldout",
+    "dev": "dev|devel|development|val|valid|validation|eval",
+    "unlabeled": "unlabell?ed",
+}
 
 
 def split_named(name: str) -> str:
     return _OTHER_NAMES.get(name.lower(), name.lower())
+
+
+def split_in(name: str) -> str | None:
+    """The split that a word of a name or cell stands for, as in olid-training-v1 or TestSet."""
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    for split, names in _WORDS.items():
+        if any(re.fullmatch(f"(?:{names})(?:set|data)?", word) for word in words):
+            return split
+    return None
 
 
 def _split_of(entry: Path) -> str:
@@ -48,6 +63,6 @@ def tables_of(part: Path, split: str) -> list[Path]:
 def tables_in(entry: Path) -> list[Path]:
     if entry.is_dir():
         return [path for inner in _entries(entry) for path in tables_in(inner)]
-    if not is_table(entry) and entry.suffix.lower() not in _NOTES:
+    if not is_table(entry) and not is_note(entry):
         raise UserError(f"{entry} is not {FORMATS}; save it as one, or move it away")
     return [entry] if is_table(entry) else []

@@ -29,6 +29,8 @@ class Files(Settings):
     language: Header | None = "language"
     default_language: Header | None = None
     group: Header | None = None
+    split: Header | None = "split"
+    rows_are_votes: bool = False
     encoding: Annotated[str, AfterValidator(_is_encoding)] = "utf-8"
     sheet: Header | None = None
     header: Annotated[list[Header], Field(min_length=1)] | None = None

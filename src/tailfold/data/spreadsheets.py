@@ -14,5 +14,17 @@ def defused(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _defused(cells: pd.Series) -> pd.Series:
-    risky = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_HARMLESS)
+    risky = _is_risky(cells)
     return cells.mask(risky, "'" + cells) if risky.any() else cells
+
+
+def was_defused(cells: pd.Series) -> pd.Series:
+    """Which cells got their apostrophe from `defused`. It leaves a column no risky cell."""
+    marked = cells.str.startswith("'")
+    if marked.any():
+        marked &= _is_risky(cells.str[1:])
+    return marked & (marked.any() and not _is_risky(cells).any())
+
+
+def _is_risky(cells: pd.Series) -> pd.Series:
+    return cells.str.match(_FORMULA) & ~cells.str.fullmatch(_HARMLESS)

@@ -1,18 +1,21 @@
 """A new git and DVC repo. It is made and checked elsewhere, so a mistake leaves nothing behind."""
 
 import shutil
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
+from tailfold.data.exports import skipped
 from tailfold.data.formats.table import key
 from tailfold.data.languages import UNDETERMINED, iso_code
-from tailfold.data.layout import SPLITS, parts, tables_of
-from tailfold.data.reading import languages_of_files, read_split
-from tailfold.data.settings import Data, Files
-from tailfold.data.tables import read_table
+from tailfold.data.layout import parts, split_in, tables_of, unread
+from tailfold.data.reading import languages_of_files, read_splits
+from tailfold.data.rows import with_columns
+from tailfold.data.settings import PLAIN, Data, Files
+from tailfold.data.tables import read_table, texts_in
 from tailfold.errors import UserError
 from tailfold.files import UNFINISHED, write_bytes
 from tailfold.params import Params
@@ -115,7 +118,7 @@ def _write_params(draft: Path, files: Files, labels: Labels) -> list[str]:
     """Reads every split as the pipeline will, and says what it finds. Returns the labels."""
     data = draft / "data"
     paths = [path for part in parts(data) for path in tables_of(part, "train")]
-    tables = [read_table(path, [files.text], files) for path in paths]
+    tables = [_answered(path, files, labels) for path in paths]
     settings: dict[str, Any] = {"path": "data"} | files.model_dump(exclude_defaults=True)
     by_file = {
         path: code for part in parts(data) for path, code in languages_of_files(part).items()
@@ -126,11 +129,13 @@ def _write_params(draft: Path, files: Files, labels: Labels) -> list[str]:
         plain = len(named) == 1 and len(iso_code(paths[0].stem) or "") == 2
         if files.language == "language" and not all("language" in table for table in tables):
             settings["default_language"] = (plain and named.pop()) or UNDETERMINED
-    columns = {key(column) for group in [*labels.groups, [labels.gate or ""]] for column in group}
-    if key(files.text) in columns:
+    if key(files.text) in map(key, labels.columns):
         raise UserError(f'"{files.text}" is the text, so it cannot be a label too')
     rows = pd.concat(tables, ignore_index=True)
-    inferred = infer_tasks(rows[rows[key(files.text)].str.strip() != ""], labels)
+    if files.split == PLAIN.split and (column := _split_column(rows, labels)) != files.split:
+        settings["split"] = column
+        print(f'The column "{column}" divides the posts into splits.')
+    inferred = infer_tasks(rows, labels)
     text = render(
         "settings.yaml",
         data=as_yaml({"data": settings}, block_depth=2),
@@ -141,9 +146,28 @@ def _write_params(draft: Path, files: Files, labels: Labels) -> list[str]:
 
     params = Params(Path("params.yaml"), text)
     tasks, own = Tasks.of(params), params.get("data", Data)
-    splits = {split: read_split(data, split, tasks, own) for split in SPLITS}
-    describe(splits, tasks)
+    if others := unread(data):
+        print(f"Not read, since they are named after no split: {', '.join(others)}")
+    describe(*read_splits(data, tasks, own), tasks)
     return tasks.names
+
+
+def _answered(path: Path, files: Files, labels: Labels) -> pd.DataFrame:
+    """The rows that can say what the labels are."""
+    table = with_columns(
+        str(path), read_table(path, [files.text], files), labels.columns, Counter()
+    )
+    return table[(texts_in(str(path), table, files).str.strip() != "") & ~skipped(table)]
+
+
+def _split_column(rows: pd.DataFrame, labels: Labels) -> str | None:
+    """The column that holds train and other splits' names alone, whatever it is called."""
+    for name in sorted(set(rows) - set(map(key, labels.columns)), key=lambda n: (n != "split", n)):
+        values = rows[name][rows[name].str.len().between(1, 30)].drop_duplicates()[:20]
+        splits = set(map(split_in, values))
+        if "train" in splits and len(splits) > 1 and (None not in splits or name == PLAIN.split):
+            return str(name)
+    return PLAIN.split
 
 
 def _are_languages(named: set[str | None]) -> bool:

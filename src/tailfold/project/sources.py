@@ -1,10 +1,15 @@
 """Copying what the user named into the new repo's data folder."""
 
+import filecmp
+import re
 import shutil
+import zipfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from tailfold.data.layout import parts, tables_in
+from tailfold.data.layout import LABELS, SPLITS, parts, split_in, tables_in, tables_of
+from tailfold.data.naming import languages_named
 from tailfold.data.tables import FORMATS, is_table
 from tailfold.errors import UserError
 
@@ -13,7 +18,7 @@ _HUB_SPLITS = {"dev": "validation"}
 
 
 def copy_source(source: str, split: str, data: Path) -> None:
-    """A file, a folder of files, a folder of splits, or a Hugging Face data set."""
+    """A file, a folder or zip of files or of splits, or a Hugging Face data set."""
     path = Path(source).expanduser()
     if (
         source.startswith(HUB)
@@ -24,18 +29,67 @@ def copy_source(source: str, split: str, data: Path) -> None:
         return
     if not path.exists():
         raise UserError(f"{source} does not exist")
+    if path.is_file() and path.suffix.lower() == ".zip":
+        with TemporaryDirectory() as scratch:
+            _copy_tables(_unpacked(path, Path(scratch)), source, split, data)
+        return
     if path.is_file() and not is_table(Path("file").with_suffix(path.suffix)):
         raise UserError(f"{source} is not {FORMATS}; save it as one, or rename it")
-    has_splits = path.is_dir() and split == "train" and parts(path)
+    _copy_tables(path, source, split, data)
+
+
+def _unpacked(path: Path, folder: Path) -> Path:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(each.file_size for each in archive.infolist()) > shutil.disk_usage(folder).free:
+                raise UserError(f"{path} is too large to unpack into {folder.parent}")
+            archive.extractall(folder)
+    except (zipfile.BadZipFile, RuntimeError) as error:
+        raise UserError(f"cannot unpack {path} ({error})") from None
+    return folder
+
+
+def _copy_tables(path: Path, source: str, split: str, data: Path) -> None:
     if not (tables := tables_in(path)):
         raise UserError(f"{source} holds no {FORMATS.removeprefix('a ')}")
-    for table in tables:
-        inside = table.relative_to(path) if path.is_dir() else table.name
-        copy = (data if has_splits else data / split) / inside
-        if copy.exists():
+    places = {t: Path(split, t.relative_to(path) if path.is_dir() else t.name) for t in tables}
+    if path.is_dir() and split == "train":
+        places = _by_split(path, tables)
+    for table, place in places.items():
+        if (data / place).exists() and not filecmp.cmp(table, data / place, shallow=False):
             raise UserError(f"--train holds a {split} split already")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(table, copy)
+        (data / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(table, data / place)
+
+
+def _by_split(folder: Path, tables: list[Path]) -> dict[Path, Path]:
+    """Where each table goes in the data folder. Names such as posts_test.csv keep their split."""
+    # en/train.csv and de/train.csv are two languages' posts, and not two tasks' labels.
+    roots = parts(folder)
+    if folder not in roots and all(languages_named(Path(r.name, "a") for r in roots).values()):
+        roots = []
+    names = [name for split in SPLITS for name in (split, split + LABELS)]
+    in_place = {table for root in roots for name in names for table in tables_of(root, name)}
+    inside = {table: table.relative_to(folder) for table in tables}
+    splits = {t: next(filter(None, map(split_in, inside[t].parts[::-1])), None) for t in tables}
+    if not roots and not {"train", None} & set(splits.values()):
+        splits = dict.fromkeys(tables)
+    places = {}
+    for table, split in splits.items():
+        root = next((root for root in roots if root in table.parents), None)
+        if table in in_place or (roots and not (root and split)):
+            places[table] = inside[table]
+            continue
+        # posts_test_labels.csv, beside posts_test.csv
+        texts = re.sub(r"(?i)[-_. ]?(gold[-_ ]?)?labels?(?![a-z])", "", table.stem)
+        is_apart = texts != table.stem and any(t.stem == texts for t in tables)
+        named = (split or "train") + LABELS * is_apart
+        places[table] = (
+            (root or folder).relative_to(folder) / named / table.relative_to(root or folder)
+        )
+        if named != "train":
+            print(f"{inside[table]} is named after a split, and goes to {named}.")
+    return places
 
 
 def _save_data_set(source: str, split: str, path: Path) -> None:

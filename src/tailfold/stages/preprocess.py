@@ -7,7 +7,7 @@ import pandas as pd
 from tailfold.data.grouping import Grouping
 from tailfold.data.guessing import Guesser
 from tailfold.data.languages import respelled
-from tailfold.data.layout import SPLITS, unread
+from tailfold.data.layout import unread
 from tailfold.data.posts import (
     absent_as_unknown,
     count_groups,
@@ -15,7 +15,7 @@ from tailfold.data.posts import (
     obeying_gates,
     prepared,
 )
-from tailfold.data.reading import read_split
+from tailfold.data.reading import read_splits
 from tailfold.data.settings import GIVEN_LANGUAGE, Cleaning, Data
 from tailfold.errors import UserError
 from tailfold.files import write_bytes
@@ -30,7 +30,7 @@ def main(params: Params) -> None:
     folder = Path(data.path)
     if others := unread(folder):
         print(f"{folder}: not read, since they are named after no split: {', '.join(others)}")
-    raw = {split: read_split(folder, split, tasks, data) for split in SPLITS}
+    raw, notes = read_splits(folder, tasks, data)
     if raw["train"].empty:
         raise UserError(f"{folder} has no posts in train.csv or in train/LANGUAGE.csv")
     spellings = list(raw["train"]["language"].unique())
@@ -41,7 +41,8 @@ def main(params: Params) -> None:
     guesser = Guesser.fit(typed)
     write_bytes(store.GUESSER, guesser.serialised())
     train, train_grouping = prepared(typed, steps)
-    counts = {"train": {"read": len(raw["train"]), **changes, **count_groups(train, tasks)}}
+    counts = {split: {"read": len(posts), **notes[split].counts} for split, posts in raw.items()}
+    counts["train"] |= changes | count_groups(train, tasks)
     if data.absent_is_unknown:
         train = absent_as_unknown(train, tasks)
     store.write(store.posts_path("train"), train)
@@ -60,8 +61,7 @@ def main(params: Params) -> None:
             store.posts_path(split),
             posts.drop(columns=tasks.columns).assign(group=in_fold, **scored),
         )
-        counts[split] = {
-            "read": len(posts),
+        counts[split] |= {
             "without text, still predicted": int((posts["text"].str.strip() == "").sum()),
             "given the likeliest of train's languages": int((posts["language"] != given).sum()),
             "in a language that train lacks": int(

@@ -1,4 +1,4 @@
-"""CSV and TSV, as people save them."""
+"""CSV, TSV and plain text, as people save them."""
 
 import codecs
 import csv
@@ -22,6 +22,7 @@ from tailfold.data.formats.table import (
     checked,
     in_chunks,
     is_header,
+    named,
     with_gaps,
 )
 from tailfold.data.settings import Files
@@ -29,6 +30,9 @@ from tailfold.errors import UserError
 
 Source = Path | zipfile.Path
 _SEPARATORS = ",;\t|"
+_WHOLE_LINE = "\x1f"  # a separator that no post holds
+_LABELLED = ["label", "text"]
+_FASTTEXT = re.compile(r"(?:__label__\S+\s+)*")
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,9 @@ def read_delimited(path: Source, required: Collection[str], files: Files) -> Tab
     with opened(path, files.encoding) as lines:
         first = [line[:MAX_CELL] for line in islice(lines, ROWS_ABOVE_HEADER + 1)]
         size = len(first) + sum(1 for _ in lines)
-    layout = _find_layout(str(path), first, required, files.header)
+    if any(line.startswith("__label__") for line in first) and is_header(_LABELLED, required):
+        return Table(size, _fasttext(path, files))
+    layout = _find_layout(path, first, required, files)
     if layout.separator == "\t" and _is_unquoted(path, layout, files):
         layout = replace(layout, quoted=False)
     return Table(size - layout.skipped, _chunks(path, layout, files))
@@ -66,20 +72,55 @@ def opened(path: Source, encoding: str) -> Iterator[TextIO]:
 
 
 def _find_layout(
-    name: str, first: list[str], required: Collection[str], given: list[str] | None
+    path: Source, first: list[str], required: Collection[str], files: Files
 ) -> _Layout:
     """The header is the first row that has the required columns, and it settles the separator."""
+    name, suffix = str(path), path.suffix.lower()
+    filled = [line for line in first if line.strip()]
     for above, line in enumerate(first):
         for separator in _SEPARATORS:
             if is_header(cells := _cells(line, separator), required):
-                return _Layout(above + 1, separator, checked(name, cells))
-    filled = [line for line in first if line.strip()]
-    for separator in "\t;,|" if given and filled else "":
+                if len(cells) == 1:
+                    return _one_column(above + 1, checked(name, cells), first[above:], suffix)
+                return _Layout(above + 1, separator, named(name, cells, files.header))
+    # A post's own commas come and go, and a table's are on every line.
+    widths = {each: [len(_cells(line, each)) for line in filled] for each in "\t;,|"}
+    even = [each for each, n in widths.items() if len(set(n)) == 1 and n[0] > 1]
+    is_plain = suffix not in (".csv", ".tsv") and "\t" not in even and not (even and filled[2:])
+    if filled and is_header([files.text], required) and is_plain:
+        return _one_column(0, [files.text], filled, suffix)
+    given = files.header or []
+    if filled and len(given) == 1 and is_header(given, required):
+        if "\t" in even or (even and filled[2:]):
+            raise UserError(
+                f"{name} has {widths[even[0]][0]} columns; name them all in data.header (--header)"
+            )
+        return _one_column(0, given, filled, suffix)
+    for separator in [*even, *widths] if filled else []:
         # A file of posts to predict lacks the last columns, the labels.
-        header = (given or [])[: len(_cells(filled[0], separator))]
+        header = given[: widths[separator][0]]
         if len(header) > 1 and is_header(header, required):
             return _Layout(0, separator, checked(name, header))
     raise NoHeader(name, required, "".join(filled[:1]))
+
+
+def _one_column(skipped: int, header: list[str], first: list[str], suffix: str) -> _Layout:
+    """Quotes and commas are part of a post, unless the file is a CSV or TSV that quotes them."""
+    if suffix == ".tsv":
+        return _Layout(skipped, "\t", header)
+    if suffix == ".csv" and all(len(cells) <= 1 for cells in csv.reader(first)):
+        return _Layout(skipped, ",", header)
+    return _Layout(skipped, _WHOLE_LINE, header, quoted=False)
+
+
+def _fasttext(path: Source, files: Files) -> Iterator[pd.DataFrame]:
+    def cells(line: str) -> list[object]:
+        labels = next(_FASTTEXT.finditer(line))[0]
+        return [re.findall(r"__label__(\S+)", labels) or None, line[len(labels) :].rstrip("\r\n")]
+
+    with opened(path, files.encoding) as lines:
+        rows = ((number, cells(line)) for number, line in enumerate(lines, 1) if line.strip())
+        yield from in_chunks(_LABELLED, rows, "object")
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -20,16 +20,23 @@ Row = tuple[int, Sequence[Any]]  # its number in a spreadsheet, and its cells
 class Table(NamedTuple):
     size: int  # rows, roughly
     chunks: Iterator[pd.DataFrame]  # one or more, with headers and values as they were saved
+    unread: Sequence[str] = ()  # a workbook's other sheets
 
 
 class NoHeader(UserError):
-    def __init__(self, name: str, required: Collection[str], first_row: str) -> None:
+    def __init__(
+        self, name: str, required: Collection[str], first_row: str, is_named: bool = False
+    ) -> None:
+        """`is_named` is for a format whose columns always have names."""
         wanted = " and ".join(f'"{column}"' for column in required)
         found = (
             f"the first row is {first_row.strip()[:150]!r}" if first_row.strip() else "it is empty"
         )
         super().__init__(
-            f"{name}: found no header row with a column named {wanted}; {found}. "
+            f"{name} has no field {wanted}, but {first_row[:300] or 'is empty'}. "
+            "Name the one with the posts with data.text (--text)"
+            if is_named
+            else f"{name}: found no header row with a column named {wanted}; {found}. "
             "Name the column with data.text (--text) or, in a file without a header, "
             "name them all with data.header (--header)"
         )
@@ -45,7 +52,15 @@ def as_typed(cell: object) -> object:
 
 
 def is_header(cells: Iterable[object], required: Collection[str]) -> bool:
-    return set(map(key, required)) <= set(map(key, cells))
+    """A nested field such as `data.text` needs only the column that holds it."""
+    names = set(map(key, cells))
+    return all(name in names or name.partition(".")[0] in names for name in map(key, required))
+
+
+def named(name: str, found: Sequence[object], given: list[str] | None) -> list[str]:
+    """A header row's names or, where they repeat, the given ones."""
+    names = [each for each in map(key, found) if each]
+    return checked(name, given[: len(found)] if given and len(set(names)) < len(names) else found)
 
 
 def checked(name: str, header: Sequence[object]) -> list[str]:
@@ -56,7 +71,10 @@ def checked(name: str, header: Sequence[object]) -> list[str]:
     if len(names) > MAX_COLUMNS:
         raise UserError(f"{name} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
     if repeated := [each for each, n in Counter(map(key, names)).items() if each and n > 1]:
-        raise UserError(f'{name}: there are two columns named "{repeated[0]}"; rename one')
+        raise UserError(
+            f'{name}: there are two columns named "{repeated[0]}"; rename one, '
+            "or name all the columns with data.header (--header)"
+        )
     return names
 
 
