@@ -73,21 +73,29 @@ def as_posts(
 
 
 def read_label_table(path: Source, tasks: Tasks, files: Files) -> pd.DataFrame:
-    """A table that may hold ids and labels alone, and then needs no header."""
-    labels = [header for task in tasks for header in task.headers]
-    id_column = files.id or "id"
-    try:
-        table = read_table(path, [id_column], files)
-        if not files.header or any(key(header) in table for header in labels):
-            return table
-    except NoHeader:
+    """A table with ids or texts. One of ids and labels alone needs no header."""
+    labels = list(dict.fromkeys(key(header) for task in tasks for header in task.headers))
+    id_column = key(files.id or "id")
+    failure: UserError | None = None
+    for required in (id_column, files.text):
         try:
-            return read_table(path, [files.text], files.model_copy(update={"header": None}))
-        except NoHeader:
-            pass
-    header = [name for name in files.header or [] if key(name) != key(files.text)]
-    header = header if key(id_column) in map(key, header) else [id_column, *dict.fromkeys(labels)]
-    return read_table(path, [id_column], files.model_copy(update={"header": header}))
+            table = read_table(path, [required], files)
+        except NoHeader as error:
+            failure = error
+            continue
+        # `files.header` is for posts, and may have taken the labels for texts.
+        if not files.header or not set(labels).isdisjoint(table):
+            return table
+        break
+    given = [name for name in map(key, files.header or []) if name != key(files.text)]
+    header = given if id_column in given else [id_column, *labels]
+    try:
+        table = read_table(path, [id_column], files.model_copy(update={"header": header}))
+    except UserError as error:
+        raise failure or error from None
+    if failure and not set(labels).isdisjoint(map(key, table[:1].to_numpy().ravel())):
+        raise failure  # it has a header after all
+    return table
 
 
 def read_split(folder: Path, split: str, tasks: Tasks, files: Files = PLAIN) -> pd.DataFrame:
