@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 import pandas as pd
 from ruamel.yaml import YAML
 
 UNDETERMINED = "und"  # ISO 639's code for a language that is not known
+_SPELLINGS = 4096  # that are remembered; a server's clients can send any number
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def placeholders() -> set[str]:
     return {word for each in _known().values() for word in (each.user, each.link, each.retweet)}
 
 
-@cache
+@lru_cache(_SPELLINGS)
 def iso_code(spelling: str) -> str | None:
     """The shortest ISO 639 code of a language, from any of its codes or its English name."""
     spelling = spelling.strip().lower()
@@ -73,7 +74,7 @@ def is_listed(spelling: str) -> bool:
     return spelling in _known()
 
 
-@cache
+@lru_cache(_SPELLINGS)
 def language(code: str) -> Language:
     """A language that is not listed borrows the words of the first one that is."""
     fallback = replace(next(iter(_known().values())), name=code)

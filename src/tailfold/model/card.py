@@ -24,6 +24,7 @@ class Card(BaseModel):
     languages: list[str]  # as train spells them
     decision: Decision | None  # None if every member was imported
     left_out: list[str]
+    flags: list[str] = []  # the columns of which any makes a post a flagged one
 
     @classmethod
     def read(cls, folder: Path) -> Self:

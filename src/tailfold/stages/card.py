@@ -1,5 +1,7 @@
 """Describe the exported model in model/README.md."""
 
+import json
+
 import pandas as pd
 
 from tailfold.ensemble.decision import Decision
@@ -43,6 +45,7 @@ def main(_: Params) -> None:
         thresholds={column: _threshold(card.decision, column) for column in tasks.columns},
         sections={
             "Notes on the scores": "\n".join(f"- {escaped(note)}" for note in notes),
+            "Robustness": _robustness(),
             "Members": _members(members),
         },
     )
@@ -75,6 +78,21 @@ def _threshold(decision: Decision, column: str) -> str:
     if found := decision.precision.get(column):
         text += f", for a precision of {found.target:g}"
     return text
+
+
+def _robustness() -> str:
+    audit = json.loads((store.METRICS / "audit.json").read_bytes())
+    posts = "held-out posts" if audit.pop("held_out") else "training posts, which flatter it"
+    rows = [
+        (check, f"{found['share']:.0%}", f"{found['flagged']:,} of {found['trials']:,}")
+        for check, found in audit.items()
+        if found["trials"]
+    ]
+    method = (
+        f"Tried on {posts}. A flagged post should stay so with padding or in a disguise, "
+        "while harmless posts and ordinary words should not be flagged."
+    )
+    return f"{method}\n\n{table(['check', 'flagged', 'trials'], rows)}" if rows else ""
 
 
 def _members(members: dict[str, Manifest]) -> str:

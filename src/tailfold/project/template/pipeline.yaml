@@ -370,6 +370,7 @@ stages:
       - build/round2/ensemble
       - build/scored.parquet
       - metrics/summary.txt
+      - metrics/audit.json
       - build/code/card.json
     outs:
       - model/README.md
