@@ -21,9 +21,7 @@ def _defused(cells: pd.Series) -> pd.Series:
 def was_defused(cells: pd.Series) -> pd.Series:
     """Which cells got their apostrophe from `defused`. It leaves a column no risky cell."""
     marked = cells.str.startswith("'")
-    if marked.any():
-        marked &= _is_risky(cells.str[1:])
-    return marked & (marked.any() and not _is_risky(cells).any())
+    return marked & _is_risky(cells.str[1:]) & ~_is_risky(cells).any() if marked.any() else marked
 
 
 def _is_risky(cells: pd.Series) -> pd.Series:

@@ -98,9 +98,11 @@ def read_table(
 def _header_rows(table: pd.DataFrame, required: Collection[str]) -> pd.Index:
     """Those that repeat the header, as where files were joined end to end."""
     first = key(next(iter(required)))
-    alike = table[table[first].str.len() <= len(first) + 4]
-    same = alike.apply(lambda cells: cells.str.strip('\ufeff" ').str.casefold() == cells.name)
-    return alike.index[same[first] & (same.sum(axis="columns") > 1)] if len(alike) else alike.index
+    rows = table[table[first].str.fullmatch(f'[\ufeff" ]*{re.escape(first)}[" ]*', case=False)]
+    if rows.empty:
+        return rows.index
+    same = rows.apply(lambda cells: cells.str.strip('\ufeff" ').str.casefold() == cells.name)
+    return rows.index[same.sum(axis="columns") > 1]
 
 
 def refuse_too_many(name: str, rows: int) -> None:

@@ -95,5 +95,7 @@ def in_chunks(header: list[str], rows: Iterable[Row], dtype: str) -> Iterator[pd
             yield pd.DataFrame(list(chunk.values()), list(chunk), header, dtype=dtype)
             chunk, characters = {}, 0
         chunk[number] = cells
-        characters += sum([len(cell) for cell in cells if type(cell) is str])
+        characters += len(
+            "".join(cells if dtype == "str" else [c for c in cells if type(c) is str])
+        )
     yield pd.DataFrame(list(chunk.values()), list(chunk), header, dtype=dtype)
