@@ -131,6 +131,19 @@ def test_a_true_label_under_a_negative_gate_is_not_held_against_a_prediction(tmp
     assert json.loads(said)["pet"]["macro_f1"] == 1
 
 
+@pytest.mark.parametrize("data", ["{path: d}", "{path: d, header: [id, text, label]}"])
+def test_ids_and_labels_alone_are_scored_without_a_header(tmp_path, monkeypatch, data):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "params.yaml").write_text(
+        f"data: {data}\ntasks: {{bad: {{kind: binary, labels: [OFF], column: label,"
+        " positive: [OFF], negative: [NOT]}}"
+    )
+    (tmp_path / "gold.tsv").write_text("1,OFF\n2,NOT\n-x,OFF\n4,NOT\n")
+    (tmp_path / "said.csv").write_text("4,OFF\n'-x,NOT\n2,NOT\n1,OFF\n")
+    said = CliRunner().invoke(app, ["score", "--gold", "gold.tsv", "--pred", "said.csv"]).stdout
+    assert json.loads(said)["bad"]["macro_f1"] == 0.5
+
+
 @pytest.mark.parametrize(("rate", "copies"), [(0.3, 1), (0.02, 1), (0.98, 1), (0.3, 5)])
 def test_random_guesses_seldom_beat_chance_and_a_weak_model_does(rate, copies):
     rng, rows = np.random.default_rng(0), np.arange(300).repeat(copies)

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from tailfold.data.formats.delimited import Source
-from tailfold.data.formats.table import NoHeader, key
+from tailfold.data.formats.table import key
 from tailfold.data.labels import read_labels
 from tailfold.data.languages import UNDETERMINED, respelled
 from tailfold.data.naming import languages_named
-from tailfold.data.reading import as_posts
+from tailfold.data.reading import as_posts, read_label_table
 from tailfold.data.settings import PLAIN, Files
-from tailfold.data.tables import DELIMITED, FORMATS, is_table, read_table
+from tailfold.data.tables import DELIMITED, FORMATS, is_table
 from tailfold.errors import UserError
 from tailfold.evaluation.settings import SubmissionFiles
 from tailfold.tasks import Task, Tasks
@@ -24,7 +24,7 @@ from tailfold.tasks import Task, Tasks
 def read_gold(path: Path, tasks: Tasks, files: Files = PLAIN) -> pd.DataFrame:
     """All labels in a file, zip or folder, with a row per post, however the files divide them."""
     parts = [
-        as_posts(str(file), _read(file, files), file.stem, language, tasks, files)
+        as_posts(str(file), read_label_table(file, tasks, files), file.stem, language, tasks, files)
         for file, language in _with_languages(path)
     ]
     return _by_post(path, parts, tasks)
@@ -36,14 +36,17 @@ def read_predicted(
     """The same for a submission, or for what `tailfold predict` wrote."""
     parts = []
     for file, language in _with_languages(path):
-        columns = Files(id=form.id, text=files.text, language=files.language)
-        table = _read(file, columns)
+        shared = files.model_dump(include={"text", "language", "rows_are_votes"})
+        columns = Files(id=form.id, **shared)
+        table = read_label_table(file, tasks, columns)
         if key(form.id) not in table:
             columns = columns.model_copy(update={"id": files.id})
         posts = as_posts(str(file), table, file.stem, language, Tasks({}), columns)
-        labels = [
-            read_labels(str(file), table, _as_predicted(t, tasks, table, form)) for t in tasks
-        ]
+        labels = []
+        for task in (_as_predicted(task, tasks, table, form) for task in tasks):
+            # The other columns may be the annotators', who gave a post several rows.
+            cells = table.loc[posts.index].filter(list(map(key, task.headers)))
+            labels.append(read_labels(str(file), cells, task))
         parts.append(tasks.with_labels(posts, np.hstack(labels)))
     return _by_post(path, parts, tasks)
 
@@ -60,13 +63,6 @@ def _as_predicted(task: Task, tasks: Tasks, table: pd.DataFrame, form: Submissio
     no, yes = form.values
     positive = (*(name for name in task.positive if name != no), yes)
     return replace(flags, headers=submitted, positive=positive, negative=(*task.negative, no))
-
-
-def _read(file: Source, files: Files) -> pd.DataFrame:
-    try:
-        return read_table(file, [files.id or "id"], files)
-    except NoHeader:
-        return read_table(file, [files.text], files)
 
 
 def _with_languages(root: Path) -> Iterator[tuple[Source, str]]:
@@ -132,7 +128,12 @@ def align(
 def _tables(path: Path) -> Iterator[Source]:
     if not path.exists():
         raise UserError(f"{path} does not exist")
-    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+    found = (
+        [file for file in sorted(path.rglob("*")) if file.is_file()] if path.is_dir() else [path]
+    )
+    # Beside other tables, plain text is a note.
+    others = [file for file in found if file.suffix.lower() not in ("", ".txt")]
+    for file in others if any(map(is_table, others)) else found:
         if is_table(file):
             yield file
         elif file.suffix.lower() == ".zip":
