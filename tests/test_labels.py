@@ -23,6 +23,7 @@ TEXTS = sentences(8, words=5)
 BOTH = {"rude": [0, 1, 0, 1], "spam": [0, 0, 1, 1]}
 LISTS = [[], ["rude"], ["spam"], ["rude", "spam"]]
 VOTES = [["rude", "rude", "fine"], ["fine", "rude", "fine"], ["rude", "fine"], ["fine"]]
+ARRAYS = "[array(['a'], dtype=object) array(['a', 'b'])]"
 PLURALITY = [[1, NAN, 0], [0, NAN, 0], [0, NAN, 1]]
 MAJORITY = {"rude": [1, 0, NAN, 0]}
 
@@ -88,6 +89,9 @@ def init(tmp_path, monkeypatch):
         (LISTS, "--positive rude", {"rude": BOTH["rude"]}),
         ([["fine"], ["rude"], []], "--positive rude", {"rude": [0, 1, NAN]}),
         (VOTES, "--positive rude", MAJORITY),
+        (list(map(";".join, VOTES)), "--positive rude --separator ;", MAJORITY),
+        (["1,1,0", "0,1,0"], "--votes y", {"y": [1, 0]}),
+        ([ARRAYS, "[['b']]"], "", {"a": [1, 0], "b": [NAN, 1]}),
         ([[1, 1, 0], [0, 1, 0], [1, 0], [0]], "", {"y": MAJORITY["rude"]}),
         ([[1, 1, 0], [0, 1, 0]], "--votes y", {"y": [1, 0]}),
         ([[*"aabc"], [*"ab"], ["c"]], "", dict(zip("abc", PLURALITY, strict=True))),
@@ -116,6 +120,7 @@ def test_structure_is_read_for_what_it_is(init, name, cells, flags, labels):
         ([[0, 3, 0], [2, 1, 0]], "", "--cutoff, or name it with --votes"),
         ([[{"label": "a", "by": 1}]], "", "as one of y.label, y.by"),
         ([{"label": "a", "score": 1}], "", "as one of y.label, y.score"),
+        ([[[0, 4, "a"]]], "", "no label or list of labels"),
         (['c("a", "b")', "a", "b"], "", "no label or list of labels"),
     ],
 )
@@ -291,7 +296,9 @@ def test_a_post_on_each_line_stays_whole(tmp_path, name, header):
     assert [n for what, n in notes.counts.items() if "escapes" in what] == [1]
 
 
-def test_an_object_is_no_text(init):
+def test_an_object_is_no_text_and_a_broken_one_no_empty_cell(init):
+    with pytest.raises(UserError, match='row 3: "y" holds no valid object'):
+        init({"a.csv": csv(y=['{"a": 1}', '{"a": 0'])}, "--labels y.a")
     with pytest.raises(UserError, match=r"is an object.* one of text\.body"):
         init({"a.jsonl": lines([{"text": {"body": "a"}, "y": 1}])}, "--labels y")
 
@@ -318,7 +325,7 @@ DIVIDED = table(y=[0, 1, 0, 1, 0], part=["Train", "training", "val", "test", "te
             "a/train.csv": DIVIDED[:2].to_csv(),
             "a/DevSet.csv": DIVIDED[2:3].to_csv(),
             "a/test-v1.csv": DIVIDED[3:].drop(columns="y").to_csv(index_label="id"),
-            "a/test-v1-labels.csv": "4,0\n3,1\n",
+            "a/labels-a.csv": "4,0\n3,1\n",
             "a/README.txt": "About",
         },
     ],

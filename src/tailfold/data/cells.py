@@ -10,9 +10,13 @@ import numpy as np
 import pandas as pd
 
 from tailfold.data.formats.table import as_typed, key
+from tailfold.errors import UserError
 
-# NumPy prints no commas, and Python would read ['a' 'b'] as ['ab'].
-_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|[\w.]+)(\s+(?=['"\w-]))?""")
+# NumPy prints its types' names, and no commas: Python would read ['a' 'b'] as ['ab'].
+_ITEM = re.compile(
+    r"\b(?:array|np\.\w+)(?=\()|,\s*dtype=[^)]*"
+    r"""|('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|[\w.]+|[])])(\s+(?=['"\w[-]))?"""
+)
 _UNQUOTED = re.compile(r"""[\[{]([^][{}()'":]*)[]}]""")  # [rude, spam], or Postgres's {rude,spam}
 
 
@@ -43,7 +47,7 @@ def parsed(cell: str) -> Any:
         pass
     try:
         with warnings.catch_warnings(action="ignore"):  # about unknown escapes
-            value = ast.literal_eval(_ITEM.sub(lambda item: item[1] + "," * bool(item[2]), text))
+            value = ast.literal_eval(_ITEM.sub(lambda m: (m[1] or "") + "," * bool(m[2]), text))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         bare = _UNQUOTED.fullmatch(text)
         return [item.strip() for item in bare[1].split(",") if item.strip()] if bare else cell
@@ -62,13 +66,17 @@ def field(value: Any, path: list[str]) -> Any:
     return field(next(iter(found), None), path[1:])
 
 
-def nested_column(table: pd.DataFrame, name: str) -> pd.Series | None:
+def nested_column(file: str, table: pd.DataFrame, name: str) -> pd.Series | None:
     """The cells that a name such as `data.text` stands for, if a column has such objects."""
     for header, cells in table.items():
         if key(name).startswith(f"{key(header)}."):
             path = key(name).removeprefix(f"{key(header)}.").split(".")
-            values = [field(parsed(cell), path) for cell in as_text(cells).tolist()]
-            return pd.Series(list(map(text_of, values)), table.index, "str", name)
+            values = dict(zip(table.index, map(parsed, as_text(cells)), strict=True))
+            broken = [row for row, each in values.items() if each and isinstance(each, str)]
+            if broken and any(map(fields_of, values.values())):
+                raise UserError(f'{file}, row {broken[0]}: "{header}" holds no valid object')
+            found = [text_of(field(each, path)) for each in values.values()]
+            return pd.Series(found, table.index, "str", name)
     return None
 
 

@@ -44,9 +44,14 @@ def items(cell: str, separator: str) -> list[str]:
     return [item.strip() for item in cell.split(separator) if item.strip()]
 
 
-def answers(cell: str, are_votes: bool) -> list[Any]:
-    """Each annotator's answer in a cell: a text, a list or an object."""
-    value = choice(parsed(cell))
+def answers(cell: str, voters: int) -> list[Any]:
+    """Each annotator's answer in a cell: a text, a list or an object.
+
+    `voters` is the number of columns of votes, if this is one. A sole one lists them all.
+    """
+    value, are_votes = choice(parsed(cell)), voters == 1
+    if isinstance(value, str) and are_votes:
+        value = re.split("[,;|#]", value)
     if isinstance(value, dict) and isinstance(value.get(VOTES), list):
         value, are_votes = value[VOTES], True
     given = value if are_votes and isinstance(value, list) else [value]
@@ -67,12 +72,13 @@ def read_votes(name: str, table: pd.DataFrame, task: Task, counts: Counter[str])
             f"{task.name} are there; add it, with empty cells for unknown"
         )
     voters = [header for header in map(key, task.votes) if header in table]
-    own = [header for header in own if header not in voters]
+    own, unanswered = [header for header in own if header not in voters], skipped(table)
 
     def tally(columns: list[str], is_negative: bool) -> list[np.ndarray]:
         # A file with no mark at all has not been labelled.
         empty = 0 if is_negative and any(table[c].str.strip().any() for c in columns) else _NAN
-        return [_Column(table[c], task, c in voters, empty).tally(name, counts) for c in columns]
+        cells = (table[c].mask(unanswered, "") if unanswered.any() else table[c] for c in columns)
+        return [_Column(each, task, empty).tally(name, counts) for each in cells]
 
     votes = np.zeros((2, len(table), len(task.labels)), np.uint16)
     for each in tally(voters, task.empty_is_negative):
@@ -80,15 +86,16 @@ def read_votes(name: str, table: pd.DataFrame, task: Task, counts: Counter[str])
     if own:  # a label in the task's own column overrules the annotators' columns
         final = np.concatenate(tally(own, task.empty_is_negative and not voters), axis=2)
         votes = np.where(final[1] > 0, final, votes) if voters else final
-    votes[:, skipped(table).to_numpy()] = 0
+    votes[:, unanswered.to_numpy()] = 0
     return Votes(*votes)
 
 
 class _Column:
     """Reads each distinct cell once. An answer becomes a 1, 0 or NaN for each of its labels."""
 
-    def __init__(self, cells: pd.Series, task: Task, are_votes: bool, empty: float) -> None:
-        self._cells, self._task, self._are_votes, self._empty = cells, task, are_votes, empty
+    def __init__(self, cells: pd.Series, task: Task, empty: float) -> None:
+        self._cells, self._task, self._empty = cells, task, empty
+        self._voters = len(task.votes) if cells.name in map(key, task.votes) else 0
         self._width = len(task.labels) // len(task.headers)
         self._by_name = task.kind == "multiclass" or bool(task.separator and not task.positive)
         self._names = [plain(label) for label in task.labels]
@@ -112,7 +119,7 @@ class _Column:
                 continue
             given = [self._vote(cell)]  # a class may look like a list
             if given == [None]:
-                given = list(map(self._vote, answers(cell, self._are_votes)))
+                given = list(map(self._vote, answers(cell, self._voters)))
             if None in given or (is_lone and cell in below_zero):
                 refuse_cells(name, self._cells, self._cells == cell, self._advice(cell))
             owners += [place] * len(given)
@@ -177,7 +184,7 @@ class _Column:
         task = self._task
         allowed = ", ".join(task.labels if self._by_name else [*task.positive, *task.negative])
         allowed = allowed or ("a share or a count" if task.cutoff else "0/1")
-        if isinstance(parsed(cell), list) and not (task.separator or self._are_votes):
+        if isinstance(parsed(cell), list) and not (task.separator or self._voters):
             return (
                 f"is not one of {allowed}; if it lists annotators' votes, name the column in "
                 f"tasks.{task.name}.votes (--votes), and if it lists labels, make the task "
@@ -185,5 +192,5 @@ class _Column:
             )
         return (
             f"is not a label; use {allowed}, or leave it empty for unknown. If it means unknown, "
-            f"list it in tasks.{task.name}.unknown (--unknown)"
+            f"list it in tasks.{task.name}.unknown (--unknown '{cell.strip()[:60]}')"
         )

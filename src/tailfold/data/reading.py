@@ -30,6 +30,7 @@ from tailfold.errors import UserError
 from tailfold.tasks import Tasks
 
 KEY = ["language", "id"]
+TIED = "with a tied vote on {}, taken as unknown"
 
 
 @dataclass
@@ -202,7 +203,7 @@ def _settled(files: list[Rows], tasks: Tasks, notes: Notes) -> pd.DataFrame:
         if (own.cast > 1).any():
             notes.agreement.add(own, task)
             ties = (np.isnan(found) & (own.cast > 0)).any(axis=1)
-            notes.counts[f"with a tied vote on {task.name}, taken as unknown"] += int(ties.sum())
+            notes.counts[TIED.format(task.name)] += int(ties.sum())
     return tasks.with_labels(posts.reset_index(drop=True), labels).set_axis(posts.index)
 
 

@@ -42,7 +42,7 @@ def with_columns(
     """With the answers in a tool's export as columns, and so the `wanted` nested fields."""
     table = unpacked(name, table, counts)
     for column in {key(each) for each in wanted if each} - set(table):
-        cells = nested_column(table, column)
+        cells = nested_column(name, table, column)
         if cells is not None and cells.str.replace(r"[][, ]|null", "", regex=True).any():
             table = table.assign(**{column: cells})
     return table

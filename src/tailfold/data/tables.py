@@ -63,7 +63,7 @@ def _with_nested(
 ) -> Iterator[pd.DataFrame]:
     for number, chunk in enumerate(chunks):
         for wanted in (each for each in required if key(each) not in map(key, chunk.columns)):
-            cells = nested_column(chunk, wanted)
+            cells = nested_column(name, chunk, wanted)
             if cells is None or (not number and len(cells) and not cells.any()):
                 raise UserError(f'{name} has no field "{wanted}"; correct data.text (--text)')
             chunk[wanted] = cells

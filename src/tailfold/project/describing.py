@@ -5,7 +5,7 @@ import pandas as pd
 from tailfold.data.exports import SET_ASIDE
 from tailfold.data.languages import UNDETERMINED, iso_code
 from tailfold.data.posts import count_groups, for_training, prepared
-from tailfold.data.reading import Notes
+from tailfold.data.reading import TIED, Notes
 from tailfold.data.settings import Cleaning
 from tailfold.project.inferring import are_numbered_alike
 from tailfold.tasks import Task, Tasks
@@ -42,7 +42,8 @@ def describe(splits: dict[str, pd.DataFrame], notes: dict[str, Notes], tasks: Ta
                 f"  The majority of annotators decides. On the {found['posts']:,} posts with "
                 f"several votes, their agreement (Krippendorff's alpha) is {found['alpha']:.2f}."
             )
-        for note in _doubts(task, read, train, notes["train"].counts[SET_ASIDE]):
+        explained = notes["train"].counts[SET_ASIDE] + notes["train"].counts[TIED.format(task.name)]
+        for note in _doubts(task, read, train, explained):
             print(f"  {note}")
 
 
@@ -52,11 +53,16 @@ def _language(code: str) -> str:
     return code if iso_code(code.replace("_", "-").split("-")[0]) else f"{code} (not an ISO code)"
 
 
-def _doubts(task: Task, read: pd.DataFrame, train: pd.DataFrame, skipped: int) -> list[str]:
+def _doubts(task: Task, read: pd.DataFrame, train: pd.DataFrame, explained: int) -> list[str]:
+    """`explained` posts lack a label for another reason than an empty cell."""
     notes = []
     if task.negative:
         notes.append(f"These count as negative: {', '.join(task.negative)}")
-    if task.kind == "multiclass" and all(label.isdecimal() for label in task.labels):
+    if (
+        task.kind == "multiclass"
+        and not task.votes
+        and all(label.isdecimal() for label in task.labels)
+    ):
         notes.append(
             "If these are counts of annotators and not classes, start again with --cutoff."
         )
@@ -69,7 +75,10 @@ def _doubts(task: Task, read: pd.DataFrame, train: pd.DataFrame, skipped: int) -
         notes.append("If these are annotators, start again with --votes in place of --labels.")
     only_marks = task.separator or (train[task.columns].min() == 1).any()
     asked = read[read[task.gate] == 1] if task.gate else read
-    if only_marks and (empty := asked[task.columns].isna().any(axis="columns").sum() - skipped) > 0:
+    if (
+        only_marks
+        and (empty := asked[task.columns].isna().any(axis="columns").sum() - explained) > 0
+    ):
         notes.append(
             f"{empty:,} posts have an empty cell, which is taken as unknown. "
             "If it means no, start again with --empty-is-negative."

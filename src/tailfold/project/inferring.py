@@ -129,15 +129,14 @@ def _task(
     columns: int = 1,
     votes: list[str] | None = None,
 ) -> Task:
-    if not votes and _hold_votes(
-        column, [a for cell in cells for a in answers(cell, False)], flags
-    ):
-        votes = [column]
+    whole = _split([(a, n) for cell, n in cells.items() for a in answers(cell, 0)], flags.separator)
+    votes = votes or ([column] if _hold_votes(column, whole, flags) else [])
     unknown = {*map(plain, flags.unknown), *([] if flags.classes else MISSING), ""}
     unknown -= set(map(plain, flags.positive))
-    given = [(answer, n) for cell, n in cells.items() for answer in answers(cell, bool(votes))]
+    given = [(answer, n) for cell, n in cells.items() for answer in answers(cell, len(votes))]
     has_missing = any(isinstance(a, str) and plain(a) in MISSING for a, _ in given)
-    given = _split([(a, n) for a, n in given if plain(text_of(a)) not in unknown], flags.separator)
+    given = [(a, n) for a, n in given if plain(text_of(a)) not in unknown]
+    given = given if len(votes) == 1 else _split(given, flags.separator)
     _refuse_nested(column, given)
     lists = [answer for answer, _ in given if isinstance(answer, list)]
     # Among lists of one label, [] is a post without an answer, except in Prodigy's `accept`.
@@ -153,9 +152,9 @@ def _task(
     return task | ({"votes": votes} if votes else {})
 
 
-def _hold_votes(column: str, given: list[Any], flags: Labels) -> bool:
+def _hold_votes(column: str, given: Answers, flags: Labels) -> bool:
     """A list of labels has none twice, and a vector has a number for each label."""
-    lists = [each for each in given if isinstance(each, list) and each]
+    lists = [each for each, _ in given if isinstance(each, list) and each]
     if any(isinstance(item, list) for each in lists for item in each):
         return True
     if not _are_vectors(lists):
@@ -187,8 +186,12 @@ def _refuse_nested(column: str, given: Answers) -> None:
             continue
         values = [] if isinstance(answer, str) else list(map(text_of, inner))
         is_flat = not any(isinstance(each, list | dict) for each in inner)
-        are_numbers = all(not each or not np.isnan(number(each)) for each in values)
-        if isinstance(answer, str) or not is_flat or (isinstance(answer, dict) and not are_numbers):
+        are_numbers = all(
+            plain(each) in ("", *MISSING) or np.isfinite(number(each)) for each in values
+        )
+        # An object's values are marks, and a list that mixes names with numbers is a span.
+        needs_numbers = isinstance(answer, dict) or any(type(each) is int for each in inner)
+        if isinstance(answer, str) or not is_flat or (needs_numbers and not are_numbers):
             fields = ", ".join(f"{column}.{each}" for each in fields_of(answer))
             raise UserError(
                 f'"{column}" holds objects; name the field with the labels in --labels, '
@@ -284,7 +287,7 @@ def _from_values(
     is_lone = list(numbers[numbers < 0]) == [-1] and len(values) > 1
     if is_lone and (flags.cutoff or not flags.classes):
         raise _minus_one(column)
-    if flags.cutoff and len(values) and not np.isnan(numbers).any():
+    if flags.cutoff and not all(map(str.isalpha, values)) and not np.isnan(numbers).any():
         if flags.cutoff > 1 and values[0].endswith("%"):
             raise UserError(
                 f'"{column}" holds percentages, so give --cutoff as a share, such as 0.5'
@@ -364,8 +367,9 @@ def _refuse_ambiguous(column: str, values: list[str], posts: int, columns: int) 
     about, otherwise = _about(column, values), "or add --classes if each value is a class"
     numbers = np.array([number(name) for name in values])
     if not np.isnan(numbers).any() and (columns > 1 or (numbers % 1).any()):
+        lists = "add --separator , for lists of labels, " * any("," in name for name in values)
         raise UserError(
-            f"{about}; say from which one a post is positive with --cutoff, {otherwise}"
+            f"{about}; say from which one a post is positive with --cutoff, {lists}{otherwise}"
         )
     if len(values) == 2:
         raise UserError(f"{about}; name the one that you look for with --positive, {otherwise}")

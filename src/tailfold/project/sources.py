@@ -74,6 +74,10 @@ def _by_split(folder: Path, tables: list[Path]) -> dict[Path, Path]:
     splits = {t: next(filter(None, map(split_in, inside[t].parts[::-1])), None) for t in tables}
     if not roots and not {"train", None} & set(splits.values()):
         splits = dict.fromkeys(tables)
+    # Published labels that stand apart without naming their split are the test posts'.
+    loose = [t for t in tables if not splits[t] and re.search("(?i)label(?!l?ed)|gold", t.stem)]
+    if len(loose) == 1 and {"train", "test"} <= set(splits.values()):
+        splits[loose[0]] = "test" + LABELS
     places = {}
     for table, split in splits.items():
         root = next((root for root in roots if root in table.parents), None)
@@ -82,7 +86,7 @@ def _by_split(folder: Path, tables: list[Path]) -> dict[Path, Path]:
             continue
         # posts_test_labels.csv, beside posts_test.csv
         texts = re.sub(r"(?i)[-_. ]?(gold[-_ ]?)?labels?(?![a-z])", "", table.stem)
-        is_apart = texts != table.stem and any(t.stem == texts for t in tables)
+        is_apart = split in SPLITS and texts != table.stem and any(t.stem == texts for t in tables)
         named = (split or "train") + LABELS * is_apart
         places[table] = (
             (root or folder).relative_to(folder) / named / table.relative_to(root or folder)
