@@ -36,7 +36,7 @@ positive = (posts[columns] == 1).any(axis="columns")
 suspect, benign = posts[positive][: arguments.posts], posts[~positive][: 5 * arguments.posts]
 trials = stress_test(model, columns, suspect, benign, arguments.seed)
 
-padding = trials[trials["check"] == PADDING]
+padding = trials[trials["check"] == PADDING].sort_values("others")
 spans = pd.cut(padding["others"], [0, 1, 5, 10, 20], labels=["1", "2-5", "6-10", "11-20"])
 trials = pd.concat([trials, padding.assign(check=f"{PADDING} with " + spans.astype("str"))])
 print(f"{', '.join(columns)} on {split}: {len(suspect)} positive posts, {len(benign)} negative")

@@ -14,7 +14,7 @@ from tailfold.tasks import Tasks
 
 _SHARES = np.array([1 / 8, 1 / 4, 1 / 2, 1])  # of a fold's training posts
 _MANY = 5000  # posts; with that many, one fold is enough to judge on, and workers pay
-_MOST = 25_000  # posts; past that, further languages are left out, as each has a model of its own
+_MOST = 22_000  # posts; past that, further languages are left out, as each has a model of its own
 
 
 def learning_curve(settings: Ngram, train: pd.DataFrame, tasks: Tasks, seed: int) -> pd.DataFrame:
@@ -24,10 +24,10 @@ def learning_curve(settings: Ngram, train: pd.DataFrame, tasks: Tasks, seed: int
     those that the curve is of.
     """
     sizes = train.groupby("language").size().sample(frac=1, random_state=seed)
-    languages = sorted(sizes.index[sizes.cumsum() <= max(_MOST, sizes.iloc[0])])
+    languages = sorted(sizes.index[sizes.cumsum() - sizes < _MOST])
     train = train[train["language"].isin(languages)].reset_index(drop=True)
     data, many = TrainingSet.of(train, tasks, seed, settings.folds), len(train) >= _MANY
-    folds = range(1 if many else settings.folds)
+    folds = [0] if many else sorted(set(data.unseen))
     groups = pd.factorize(train["group"], sort=True)[0]
     draw = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] / (groups.max() + 1)
     used = draw[:, None] < _SHARES  # (posts, sizes), each a part of the next

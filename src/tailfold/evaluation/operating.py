@@ -66,6 +66,11 @@ class OperatingPoint:
     def base_rate(self) -> float:
         return (self.caught + self.missed) / max(self.posts, 1)
 
+    def precision_at(self, base_rate: float) -> float:
+        """What precision would be, were that share of the posts positive."""
+        right = self.caught * base_rate / self.base_rate
+        return right / (right + self.false_alarms * (1 - base_rate) / (1 - self.base_rate))
+
 
 def precision_recall_curve(scored: pd.DataFrame, column: str) -> pd.DataFrame:
     """`recall`, `precision` and `flag_rate` as one threshold falls, in steps of 1% of recall."""

@@ -28,20 +28,18 @@ def trigger_words(
 ) -> pd.DataFrame:
     """The `candidates` that the budget allows, each scored as a post.
 
-    `label` is the first of `columns` that a word gets, if any, and `share` is how many of the
-    training posts with the word have that label. `also` is a gated label that it gets too.
+    `label` is the first of `columns` that a word gets, if any, and `positives` is how many of
+    the word's training posts have that label.
     """
     words = within(candidates(train, model.tasks, seed), tokens)
-    flags = flags_of(model, words)
-    gated = flags[[column for task in model.tasks if task.gate for column in task.columns]]
-    label = _first(flags[columns])
-    share = [words.at[row, column] if column else np.nan for row, column in label.items()]
+    label = flags_of(model, words)[columns].assign(**{"": True}).idxmax(axis="columns")
+    positives = [words.at[row, column] if column else 0 for row, column in label.items()]
     about = words[["language", "text", "posts", "control"]]
-    return about.assign(label=label, share=share, also=_first(gated))
+    return about.assign(label=label.astype("str"), positives=positives)
 
 
 def candidates(train: pd.DataFrame, tasks: Tasks, seed: int) -> pd.DataFrame:
-    """Words as `text`, with their number of `posts` and each label's share of those.
+    """Words as `text`, with their number of `posts` and how many of those have each label.
 
     The most promising come first, and languages and labels take turns. Every eighth is a
     `control`: a common word that goes with no label.
@@ -61,7 +59,7 @@ def _ranked(posts: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
     rate = (truth == 1).sum(axis=0) / np.isfinite(truth).sum(axis=0).clip(min=1)
     # A z-score grows with a word's frequency as well as with its association.
     z = pd.DataFrame((positives - known * rate) / np.sqrt(known * rate * (1 - rate) + 1))
-    table = pd.DataFrame(positives / known.clip(min=1), columns=tasks.columns)
+    table = pd.DataFrame(positives.astype(int), columns=tasks.columns)
     table = table.assign(text=words, posts=holds.sum(axis=1).astype(int))
     ranks = z.rank(ascending=False, method="first").where(z > 0)
     table["control"] = control = (z < 1).all(axis="columns")
@@ -100,8 +98,3 @@ def _words(text: str) -> list[str]:
         for length in range(2, _LONGEST + 1):
             words += ["".join(letters[n : n + length]) for n in range(len(letters) - length + 1)]
     return words
-
-
-def _first(flags: pd.DataFrame) -> pd.Series:
-    """Each row's first true column, or an empty string."""
-    return flags.assign(**{"": True}).idxmax(axis="columns").astype("str")

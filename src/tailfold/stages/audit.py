@@ -17,8 +17,6 @@ from tailfold.model.card import Card
 from tailfold.params import Params, Seed
 from tailfold.workspace import store
 
-AUDIT = store.METRICS / "audit.json"
-WORDS = store.BUILD / "words.parquet"  # out of git, like the posts that they come from
 _TOKENS, _FOR_WORDS = 60_000, 0.25
 _LONGEST = 400  # characters that are used of a post, so that a few long ones do not take it all
 _FEWEST, _MOST = 20, 2000  # flagged posts, and unflagged ones
@@ -27,15 +25,15 @@ _FEWEST, _MOST = 20, 2000  # flagged posts, and unflagged ones
 def main(params: Params) -> None:
     if Card.read(store.MODEL).decision is None:
         print("skipped: there is no model to try, since all members are imported")
-        store.write_json(AUDIT, {})
-        store.write(WORDS, pd.DataFrame())
+        store.write_json(store.AUDIT, {})
+        store.write(store.WORDS, pd.DataFrame())
         return
     model, seed = load(store.MODEL), params.get("seed", Seed)
     train = store.read(store.posts_path("train"))
     tokens = min(_TOKENS, estimated_tokens(train["text"][:_TOKENS]).sum())
     columns = flag_columns(train, model.tasks)
     words = trigger_words(model, columns, train, seed, tokens * _FOR_WORDS)
-    store.write(WORDS, words)
+    store.write(store.WORDS, words)
 
     posts = pd.concat(_predicted(split, split, columns) for split in store.PREDICTED_SPLITS)
     trained_on = [*train["group"], *store.read(store.PSEUDO).get("group", [])]
@@ -52,9 +50,9 @@ def main(params: Params) -> None:
     }
     for name, control in [("telling words alone", False), ("ordinary words alone", True)]:
         checks[name] = shares(words["label"][words["control"] == control] != "")
-    store.write_json(AUDIT, {"held_out": bool(held_out), **checks})
+    store.write_json(store.AUDIT, {"held_out": bool(held_out), **checks})
     counts = [f"{name} {each['flagged']} of {each['trials']}" for name, each in checks.items()]
-    print(f"{AUDIT}: flagged with " + "; ".join(counts))
+    print(f"{store.AUDIT}: flagged with " + "; ".join(counts))
 
 
 def _predicted(split: str, name: str, columns: list[str]) -> pd.DataFrame:

@@ -31,7 +31,6 @@ from tailfold.workspace import store
 from tailfold.workspace.votes import oof_votes
 
 BEFORE, SHIPPED = "macro_f1_before_pseudo", "macro_f1_shipped"
-DECIDED = store.BUILD / "decided.parquet"  # like store.SCORED, of model/, with its probabilities
 
 
 def main(params: Params) -> None:
@@ -45,9 +44,8 @@ def main(params: Params) -> None:
     whole_test = {"test": gold["test"].assign(in_train=False)}  # as a leaderboard scores it
     store.write(store.WHOLE_TEST, _scored(final.ensemble, whole_test, tasks))
     languages, labels = (by_split(table, scored, tasks) for table in (by_language, by_label))
-    exported = final.shipped if final.shipped.exists() else final.ensemble
-    shipped = scored if exported == final.ensemble else _scored(exported, gold, tasks)
-    store.write(DECIDED, _with_probabilities(shipped, exported, tasks))
+    shipped = _scored(final.shipped, gold, tasks) if final.shipped.exists() else scored
+    store.write(store.DECIDED, _with_probabilities(shipped, final.exported, tasks))
     if final.shipped.exists():
         languages = _beside(languages, by_split(by_language, shipped, tasks), ["macro_f1"])
         labels = _beside(labels, by_split(by_label, shipped, tasks), ["precision", "recall", "f1"])

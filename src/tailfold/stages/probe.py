@@ -19,14 +19,13 @@ from tailfold.workspace import store
 
 # Fixed, so that a change to the members or thresholds never changes the plan.
 PROBE = Ngram(kind="ngram", folds=3, longest=4)
-CURVE = store.BUILD / "learning_curve.csv"
 
 
 def main(params: Params) -> None:
     train = store.read(store.posts_path("train")).assign(real=True)
     tasks, seed = Tasks.of(params), params.get("seed", Seed)
     store.write(store.PROBE, probe(train, tasks, seed))
-    store.write(CURVE, learning_curve(PROBE, train, tasks, seed))
+    store.write(store.LEARNING_CURVE, learning_curve(PROBE, train, tasks, seed))
 
 
 def probe(posts: pd.DataFrame, tasks: Tasks, seed: int) -> pd.DataFrame:

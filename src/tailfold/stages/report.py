@@ -2,6 +2,7 @@
 
 import json
 
+from tailfold.ensemble.decision import Decision
 from tailfold.evaluation.report.page import Results, page
 from tailfold.evaluation.summary import notes_in
 from tailfold.files import write_bytes
@@ -16,9 +17,14 @@ def main(params: Params) -> None:
     tasks, effect = Tasks.of(params), store.METRICS / "synthetic" / "effect.csv"
     # Round 1's, since pseudo-labels let a post's own label leak into its score.
     oof = store.read(store.Round("1").ensemble / "oof_probabilities.parquet")
+    decision = store.final_round().exported / "decision.json"
     results = Results(
         tasks=tasks,
-        gate=params.get("ensemble.gate", str),
+        decision=Decision.model_validate_json(decision.read_bytes()),
+        decided=store.read(store.DECIDED),
+        audit=json.loads(store.AUDIT.read_bytes()),
+        words=store.read(store.WORDS),
+        learning_curve=store.read(store.LEARNING_CURVE),
         train=store.read(store.posts_path("train")),
         probabilities=oof[tasks.columns].to_numpy(),
         scored=store.read(store.SCORED),

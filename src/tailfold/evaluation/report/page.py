@@ -11,16 +11,27 @@ from jinja2 import Environment, StrictUndefined
 from ruamel.yaml import YAML
 
 from tailfold.data.languages import identity
-from tailfold.evaluation.bootstrap import by_task, interval, resampled
+from tailfold.ensemble.decision import Decision
+from tailfold.ensemble.thresholds import NEVER
+from tailfold.evaluation.bootstrap import by_task, interval, resampled, share_interval
+from tailfold.evaluation.heatmap import legible
+from tailfold.evaluation.operating import Share
+from tailfold.evaluation.report.decisions import PRECISE, label_decisions
 from tailfold.evaluation.report.findings import FEWEST_IN_CLASS, calibration, suspects
+from tailfold.evaluation.robustness import JOINED, PADDING, flag_columns
 from tailfold.evaluation.scores import by_language, predicted_in
+from tailfold.evaluation.stress import DISGUISES
 from tailfold.tasks import Tasks
 
 
 @dataclass(frozen=True)
 class Results:
     tasks: Tasks
-    gate: str
+    decision: Decision  # that ships
+    decided: pd.DataFrame  # its labels and probabilities beside the true labels
+    audit: dict[str, Any]
+    words: pd.DataFrame
+    learning_curve: pd.DataFrame
     train: pd.DataFrame
     probabilities: np.ndarray  # of train's labels, out of fold and conditional on the gate
     scored: pd.DataFrame
@@ -40,16 +51,38 @@ def page(results: Results) -> str:
         draws = resampled(posts, [predicted_in(posts, tasks)], tasks)
         means[split] = {task: _within(each[0]) for task, each in by_task(draws, tasks).items()}
         languages[split] = {place: _within(each[0]) for place, each in draws.items()}
+    members = results.members.replace("", np.nan).astype({"adds": float, "margin": float})
     few = _few(results.labels)
     synthetic = results.synthetic
     if synthetic is not None:
         synthetic = synthetic.groupby(["task", "label"], sort=False).mean(numeric_only=True)
         synthetic = synthetic.reset_index().to_dict("records")
+    # Out of fold has the most posts, unless pseudo-labels have spoilt it.
+    contaminated = any("contaminated" in each for each in results.scores["oof"].values())
+    splits = list(results.decided["split"].unique())
+    judged_on = splits[1] if contaminated and len(splits) > 1 else splits[0]
     template = (files("tailfold") / "evaluation/report/template.html").read_text("utf-8")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters |= {"legible": legible, "thousands": "{:,}".format}
     return environment.from_string(template).render(
         tasks=[task.name for task in tasks],
-        gate=results.gate,
+        names=dict(zip(tasks.columns, tasks.names, strict=True)),
+        gate=results.decision.gate,
+        joint=results.decision.joint,
+        never=NEVER,
+        precise=PRECISE,
+        contaminated=contaminated,
+        judged_on=judged_on,
+        decisions=label_decisions(results.decided, judged_on, results.decision, tasks),
+        flag_columns=flag_columns(results.train, tasks),
+        held_out=results.audit.get("held_out"),
+        survival=_checks(results.audit, [PADDING, *DISGUISES]),
+        joined=_checks(results.audit, [JOINED]).get(JOINED),
+        words=_words(results.words),
+        learning={
+            task: points.to_dict("records")
+            for task, points in results.learning_curve.groupby("task", sort=False)
+        },
         posts=results.scored.groupby("split").size().to_dict(),
         language_names=sorted(set(results.scored["language"])),
         means=means,
@@ -58,7 +91,7 @@ def page(results: Results) -> str:
         notes=results.notes,
         published=_published(results.whole_test, tasks),
         plots={name: b64encode(content).decode() for name, content in results.plots.items()},
-        members=results.members.replace("", np.nan).to_dict("records"),
+        members=members.assign(harmful=members["adds"] + members["margin"] < 0).to_dict("records"),
         synthetic=synthetic,
         curves={
             task: curve.to_dict("records")
@@ -72,6 +105,30 @@ def page(results: Results) -> str:
         },
         suspects=suspects(results.train, results.probabilities, tasks).to_dict("records"),
     )
+
+
+def _checks(audit: dict[str, Any], names: list[str]) -> dict[str, dict[str, Any]]:
+    """Those that had a trial, with an interval for their share."""
+    tried = {name: audit[name] for name in names if audit and audit[name]["trials"]}
+    return {
+        name: each | {"share": Share(each["share"], *share_interval(each["share"], each["trials"]))}
+        for name, each in tried.items()
+    }
+
+
+def _words(words: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """By language. The flagged words come by their number of training posts without the label."""
+    found = {}
+    for language, tried in words.groupby("language") if len(words) else []:
+        flagged = tried[tried["label"] != ""]
+        order = (flagged["positives"] - flagged["posts"]).argsort(kind="stable")
+        found[language] = {
+            "tried": len(tried),
+            "flagged": flagged.iloc[order].to_dict("records"),
+            "controls": tried["control"].sum(),
+            "controls_flagged": flagged["control"].sum(),
+        }
+    return found
 
 
 def _within(draws: np.ndarray) -> list[float]:
