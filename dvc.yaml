@@ -334,7 +334,7 @@ stages:
   report:
     desc: Put the results on one page.
     cmd: python src/run_stage.py report
-    params: [tasks, ensemble.gate]
+    params: [tasks]
     deps:
       - build/posts/train.parquet
       - build/pseudo.parquet

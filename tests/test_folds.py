@@ -47,6 +47,12 @@ def test_more_folds_than_posts_are_refused():
         assign_folds(toy_posts(4), TOY, 5, 0)
 
 
+def test_with_fewer_groups_than_folds_every_post_is_still_held_out():
+    data = TrainingSet.of(toy_posts(4), TOY, 0, 5)
+    held_out = [data.held_out(model).tolist() for model in range(5)]
+    assert sorted(held_out[:4]) == [[0], [1], [2], [3]] and held_out[4] == held_out[0]
+
+
 def test_the_imbalance_report_tells_unknown_from_zero():
     posts = toy_posts(4).assign(language=["a", "a", "b", "c"])
     posts["colour:red"] = [1, 0, 0, np.nan]

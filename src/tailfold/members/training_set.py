@@ -23,12 +23,16 @@ class TrainingSet:
     def of(
         cls, posts: pd.DataFrame, tasks: Tasks, seed: int, folds: int, holdout: float | None = None
     ) -> Self:
-        """With a holdout, the models share one split and differ in their seeds alone."""
+        """With a holdout, the models share one split and differ in their seeds alone.
+
+        With fewer groups than folds, each group is a fold, and some models share theirs.
+        """
+        parts = min(folds, max(2, posts["group"][posts["real"]].nunique()))
         if holdout:
             fold_of = assign_folds(posts, tasks, 2, seed, [holdout, 1 - holdout])
         else:
-            fold_of = assign_folds(posts, tasks, folds, seed)
-        unseen = [0] * folds if holdout else list(range(folds))
+            fold_of = assign_folds(posts, tasks, parts, seed)
+        unseen = [0] * folds if holdout else [model % parts for model in range(folds)]
         return cls(posts, tasks, seed, fold_of, tasks.targets(posts), unseen)
 
     def take(self, rows: np.ndarray) -> Self:
