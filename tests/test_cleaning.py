@@ -79,7 +79,8 @@ def test_no_script_of_polar_loses_a_character(published, polar_tasks):
     posts = read_split(published / "polar", "dev", polar_tasks)
     posts = posts[[not emoji.emoji_count(t) and ftfy.fix_encoding(t) == t for t in posts["text"]]]
     assert posts["language"].nunique() == 22
-    for before, after in zip(posts["text"], prepared(posts, Cleaning())[0]["text"], strict=True):
+    cleaned = prepared(posts, Cleaning(disguises=False))[0]["text"]
+    for before, after in zip(posts["text"], cleaned, strict=True):
         rest = iter(after)
         kept = [c for c in unicodedata.normalize("NFC", before) if not (c.isascii() or c.isspace())]
         assert all(character in rest for character in kept if character != "\ufeff"), before

@@ -7,7 +7,9 @@ from itertools import chain, repeat
 import emoji
 import ftfy
 
+from tailfold.data.disguises import in_plain_characters, in_plain_words
 from tailfold.data.languages import language
+from tailfold.data.lexicon import NO_LEXICON, Lexicon
 from tailfold.data.settings import Cleaning
 
 _WORTH_WORKERS, _PART, _MOST_WORKERS = 8000, 512, 4
@@ -51,21 +53,25 @@ class EarlierCleaning(Cleaning):
     disguises: bool = False
 
 
-def clean_all(texts: list[str], languages: list[str], steps: Cleaning) -> list[str]:
+def clean_all(
+    texts: list[str], languages: list[str], steps: Cleaning, lexicon: Lexicon = NO_LEXICON
+) -> list[str]:
     """On several cores, since with n-grams alone it is most of a prediction's time."""
     if len(texts) < _WORTH_WORKERS:
-        return list(map(clean, texts, languages, repeat(steps)))
+        return list(map(clean, texts, languages, repeat(steps), repeat(lexicon)))
     from joblib import Parallel, cpu_count, delayed
 
     parts = [slice(start, start + _PART) for start in range(0, len(texts), _PART)]
-    jobs = (delayed(clean_all)(texts[part], languages[part], steps) for part in parts)
+    jobs = (delayed(clean_all)(texts[part], languages[part], steps, lexicon) for part in parts)
     return list(chain.from_iterable(Parallel(min(cpu_count(), _MOST_WORKERS))(jobs)))
 
 
-def clean(text: str, language_code: str, steps: Cleaning) -> str:
+def clean(text: str, language_code: str, steps: Cleaning, lexicon: Lexicon = NO_LEXICON) -> str:
     words, earlier = language(language_code), isinstance(steps, EarlierCleaning)
     if steps.ftfy:
         text = "".join(ftfy.fix_text(piece, _FTFY) for piece in _PIECE.findall(text))
+    if steps.disguises:
+        text = undisguised(text, language_code, lexicon)
     if steps.links:
         text = (_EARLIER_LINK if earlier else _LINK).sub(f"[{words.link}]", text)
     if steps.retweets:
@@ -81,6 +87,17 @@ def clean(text: str, language_code: str, steps: Cleaning) -> str:
         lines = [text] if earlier else text.splitlines()
         text = "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
     return text
+
+
+def undisguised(text: str, language_code: str, lexicon: Lexicon) -> str:
+    """Links are left as they are, since they mix letters, digits and dots anyway."""
+    vocabulary = lexicon.of(language_code)
+    text = in_plain_characters(text, vocabulary)
+    links = _LINK.findall(text) if "://" in text or "www." in text else []
+    if not links:
+        return in_plain_words(text, vocabulary)
+    parts = (in_plain_words(part, vocabulary) for part in _LINK.split(text))
+    return "".join(chain.from_iterable(zip(parts, [*links, ""], strict=True)))
 
 
 def without_addresses(text: str) -> str:
