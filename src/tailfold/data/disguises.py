@@ -96,8 +96,8 @@ def _visible(text: str, vocabulary: Vocabulary) -> str:
     hidden = [found for found in _HIDDEN.finditer(text) if not found["emoji"]]
     riddled = len(hidden) > max(3, _RIDDLED * len(text))
     riddled |= sum(map(is_out_of_place, hidden)) > max(2, len(hidden) / 3)
-    return _HIDDEN.sub(
-        lambda f: f[0] if f["emoji"] or (is_spelling(f) and not riddled) else "", text
+    return str(
+        _HIDDEN.sub(lambda f: f[0] if f["emoji"] or (is_spelling(f) and not riddled) else "", text)
     )
 
 
@@ -105,7 +105,7 @@ def _visible(text: str, vocabulary: Vocabulary) -> str:
 def _unstyled(character: str) -> str:
     """The letters or digit that a compatibility form stands for. Punctuation, ² and ™ stay."""
     if named := _LETTER_NAME.fullmatch(unicodedata.name(character, "")):
-        return named[1].lower()
+        return str(named[1]).lower()
     plain = unicodedata.normalize("NFKC", character)
     style = unicodedata.decomposition(character).partition(" ")[0]
     if style in ("<isolated>", "<initial>", "<medial>", "<final>"):
@@ -125,7 +125,7 @@ def _joined(text: str, vocabulary: Vocabulary) -> str:
     if not any(_is_clear(word, vocabulary) for each in words.values() for word in each):
         return text
     joined = {start: " ".join(map("".join, each)) for start, each in words.items()}
-    return _SPACED.sub(lambda run: joined.get(run.start(), run[0]), text)
+    return str(_SPACED.sub(lambda run: joined.get(run.start(), run[0]), text))
 
 
 def _is_clear(letters: list[str], vocabulary: Vocabulary) -> bool:

@@ -141,10 +141,11 @@ def _twins(letter: str) -> list[str]:
     """Letters that look like this one, or whose capitals do, with the same accents."""
     if not letter.isalpha():
         return []
-    base, *accents = unicodedata.normalize("NFD", letter)
+    decomposed = unicodedata.normalize("NFD", letter)
+    base, accents = decomposed[0], decomposed[1:]
     alike = sorted(_confusables(base), key=lambda c: (c.isupper() != base.isupper(), c))
     alike += sorted(c.lower() for c in _confusables(base.upper()[0]) if base.islower())
-    composed = (unicodedata.normalize("NFC", "".join([c, *accents])) for c in alike)
+    composed = (unicodedata.normalize("NFC", c + accents) for c in alike)
     return [c for c in dict.fromkeys(composed) if len(c) == 1 and c != letter]
 
 
