@@ -14,7 +14,7 @@ from tailfold.ensemble.judging import contributions, cross_fitted, fit_and_judge
 from tailfold.ensemble.levelling import levelled
 from tailfold.ensemble.settings import Ensemble
 from tailfold.ensemble.stacking import _logistic
-from tailfold.ensemble.thresholds import best_f1, for_precision
+from tailfold.ensemble.thresholds import best_f1, for_precision, for_recall
 from tailfold.ensemble.voting import Voter, Votes, soft_vote
 from tailfold.evaluation.f1 import macro_f1
 from tailfold.tasks import Tasks, TaskSettings
@@ -301,3 +301,67 @@ def test_a_precision_target_trades_recall_and_an_unreachable_one_flags_nothing()
     assert decision.forced == ["colour"]
     assert not decision.precision["colour:blue"].reached
     assert not labels[:, 2].any()
+
+
+GATED = Tasks(
+    {
+        "gate": TaskSettings(kind="binary", labels=["gate"]),
+        "y": TaskSettings(kind="binary", labels=["y"], gate="gate"),
+    }
+)
+
+
+def gated_traffic(rng, threads):
+    """`y` holds for half of the gate's positives, and the gate's threshold misses many of them."""
+    posts, votes = traffic(rng, threads)
+    chance = rng.random(posts["key"].max() + 1)
+    under = (rng.random(len(chance)) < chance)[posts["key"]]
+    posts = posts.assign(**{"gate:gate": posts["y:y"], "y:y": posts["y:y"] * under})
+    return posts, votes_of([np.column_stack([votes.probabilities[0], chance[posts["key"]]])])
+
+
+@pytest.mark.parametrize(
+    ("tasks", "draw", "threads", "target"),
+    [(BINARY, traffic, 300, 0.8), (GATED, gated_traffic, 800, 0.95)],
+)
+def test_a_recall_target_holds_on_fresh_posts_through_a_gate_too(tasks, draw, threads, target):
+    rng, settings, recalls = np.random.default_rng(0), Ensemble(recall={"y": target}), []
+    fresh, votes = draw(rng, 20_000)
+    votes = votes.posts(fresh["y:y"].to_numpy() == 1)
+    for _ in range(200):
+        train, oof = draw(rng, threads)
+        decision = Decision.fit(settings, oof, train, tasks)
+        assert decision.recall["y:y"].reached
+        labels = decision.labels(decision.probabilities(votes, tasks), votes.languages, tasks)
+        assert (labels[:, 0] >= labels[:, -1]).all()
+        recalls.append(labels[:, -1].mean())
+    assert np.mean(np.array(recalls) >= target) >= 0.93
+    assert np.median(recalls) < 0.999  # flagging everything would hold too
+
+
+def test_copies_of_a_few_positives_promise_no_recall_but_are_all_caught():
+    scores, truth = np.linspace(0, 1, 960), np.arange(960) >= 480
+    assert for_recall(scores, truth, np.arange(960), 0.8).reached
+    found = for_recall(scores, truth, np.arange(960) // 40, 0.8)
+    assert (found.reached, found.threshold, found.precision) == (False, scores[480], 1)
+    assert for_recall(scores, truth * 0, np.arange(960), 0.8).flag_rate == 0
+
+
+@pytest.mark.parametrize("gate", ["hard", "soft"])
+@pytest.mark.parametrize("others", [{}, {"precision": {"bad": 0.9, "cat": 0.7}}, PAPER])
+def test_no_other_setting_caps_a_recall_target(gate, others):
+    train, oof, _ = world(3000)
+    posts, votes, _ = world(10000, seed=1)
+    settings = Ensemble(**dict(others) | {"gate": gate, "recall": {"red": 0.9, "fox": 0.8}})
+    decision = Decision.fit(settings, oof, train, TOY)
+    labels = decide(decision, votes)
+    for column, found in decision.recall.items():
+        flags, true = labels[:, TOY.columns.index(column)] == 1, posts[column] == 1
+        assert found.target <= flags[true].mean() < found.target + 0.1
+        assert true[flags].mean() == pytest.approx(found.precision, abs=0.04)
+    assert labels[:, 3:].sum(axis=1).max() == 1
+
+
+def test_a_label_takes_one_target():
+    with pytest.raises(ValueError, match="bad has a precision and a recall target"):
+        Ensemble(precision={"bad": 0.9}, recall={"bad": 0.9})

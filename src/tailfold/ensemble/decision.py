@@ -9,12 +9,20 @@ from pydantic import BaseModel
 from tailfold.ensemble.levelling import copy_weights
 from tailfold.ensemble.settings import Ensemble
 from tailfold.ensemble.stacking import Stacker
-from tailfold.ensemble.thresholds import NEVER, Precision, best_f1, for_precision
+from tailfold.ensemble.thresholds import (
+    NEVER,
+    Precision,
+    Recall,
+    best_f1,
+    for_precision,
+    for_recall,
+)
 from tailfold.ensemble.voting import Voter, Votes, soft_vote
 from tailfold.tasks import Task, Tasks
 
 NEARLY_ALWAYS = 0.95
 ANY_LANGUAGE = "*"
+_OPENED = NEVER  # the score of a gate that a label under it opens, which passes any threshold
 _FEWEST_POSTS = 30  # a language with fewer takes the threshold of all languages
 
 
@@ -29,6 +37,7 @@ class Decision(BaseModel):
     forced: list[str]
     thresholds: dict[str, dict[str, float]] = {}  # by label's column, then by language
     precision: dict[str, Precision] = {}
+    recall: dict[str, Recall] = {}
 
     @classmethod
     def fit(
@@ -39,7 +48,7 @@ class Decision(BaseModel):
         tasks: Tasks,
         held_out: np.ndarray | None = None,
     ) -> Self:
-        """Precision targets are met on `held_out`, from stackers that did not see each post."""
+        """Targets are met on `held_out`, from stackers that did not see each post."""
         stacker = None
         if settings.combine == "stack":
             stacker = Stacker.fit(oof, tasks.targets(train), copy_weights(train), tasks)
@@ -52,9 +61,9 @@ class Decision(BaseModel):
             forced=[t.name for t in tasks if settings.forced_argmax and _needs_a_label(t, train)],
         )
         fitted = decision.probabilities(oof, tasks)
-        decision._fit_thresholds(
-            settings, fitted, fitted if held_out is None else held_out, train, tasks
-        )
+        held_out = fitted if held_out is None else held_out
+        decision._fit_recall(settings, held_out, train, tasks)
+        decision._fit_thresholds(settings, fitted, held_out, train, tasks)
         return decision
 
     def probabilities(self, votes: Votes, tasks: Tasks) -> np.ndarray:
@@ -77,14 +86,26 @@ class Decision(BaseModel):
         return labels.astype(np.int8)
 
     def _scores(self, probabilities: np.ndarray, tasks: Tasks) -> np.ndarray:
-        """Per-label scores to compare with the thresholds; -1 where no member voted."""
+        """Per-label scores to compare with the thresholds; -1 where no member voted.
+
+        A flag that a recall target asks for beats its rival classes, and opens the gates above it.
+        """
         joint = [
-            task.kind != "multiclass" and (self.gate == "soft" or task.name in self.joint)
+            column in self.recall
+            or (task.kind != "multiclass" and (self.gate == "soft" or task.name in self.joint))
             for task in tasks
-            for _ in task.labels
+            for column in task.columns
         ]
         scores = np.where(joint, tasks.unconditional(probabilities), probabilities)
-        return np.asarray(np.nan_to_num(scores, nan=-1), float)
+        scores = np.asarray(np.nan_to_num(scores, nan=-1), float)
+        for task in reversed(list(tasks)) if self.recall else []:
+            cuts = [self.recall[c].threshold if c in self.recall else _OPENED for c in task.columns]
+            asked = scores[:, tasks.span(task)] >= cuts
+            if task.kind == "multiclass":
+                scores[:, tasks.span(task)][asked.any(axis=1, keepdims=True) & ~asked] = -1
+            if task.gate and (self.gate == "hard" or task.kind == "multiclass"):
+                scores[asked.any(axis=1), tasks.columns.index(task.gate)] = _OPENED
+        return scores
 
     def _gated(
         self, task: Task, scores: np.ndarray, labels: np.ndarray, tasks: Tasks
@@ -103,6 +124,19 @@ class Decision(BaseModel):
         # The class that is furthest past its threshold, which gives rare classes their chance.
         strict = np.array([column in self.precision for column in task.columns]) | (cuts == NEVER)
         return _largest(np.where(strict & (scores < cuts), -1, scores / cuts.clip(min=1e-6)))
+
+    def _fit_recall(
+        self, settings: Ensemble, held_out: np.ndarray, train: pd.DataFrame, tasks: Tasks
+    ) -> None:
+        """From the bottom up, since the labels under a gate add to its flags."""
+        joint = np.nan_to_num(tasks.unconditional(held_out), nan=-1).astype(float)
+        labels = [label for task in tasks for label in task.labels]
+        for place, column in reversed(list(enumerate(tasks.columns))):
+            if target := settings.recall.get(labels[place]):
+                opened = self._scores(held_out, tasks)[:, place] == _OPENED
+                scores, true = np.where(opened, _OPENED, joint[:, place]), train[column].to_numpy()
+                known, groups = np.isfinite(true), pd.factorize(train["group"])[0]
+                self.recall[column] = for_recall(scores[known], true[known], groups[known], target)
 
     def _fit_thresholds(
         self,
@@ -126,7 +160,9 @@ class Decision(BaseModel):
             for place, (label, column) in enumerate(zip(task.labels, task.columns, strict=True)):
                 true, aim = truth[:, span][:, place], aims[:, span][:, place]
                 known = np.isfinite(true)
-                if target := settings.precision.get(label):
+                if column in self.recall:
+                    cuts = {ANY_LANGUAGE: self.recall[column].threshold}
+                elif target := settings.precision.get(label):
                     found = for_precision(
                         checking[known, place], true[known], groups[known], target
                     )
@@ -137,7 +173,9 @@ class Decision(BaseModel):
                     cuts = {ANY_LANGUAGE: NEVER}
                 else:
                     cuts = {
-                        name: best_f1(tuning[rows, place], aim[rows], task.kind == "binary")
+                        name: best_f1(
+                            tuning[rows, place].clip(max=1), aim[rows], task.kind == "binary"
+                        )
                         for name, rows in _tuned_apart(known, rows_of).items()
                     }
                 self.thresholds[column] = cuts

@@ -1,10 +1,12 @@
 """The `ensemble` and `pseudo_label` sections of params.yaml."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tailfold.params import Positive, Settings, Share
+
+Target = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Ensemble(Settings):
@@ -12,8 +14,17 @@ class Ensemble(Settings):
     gate: Literal["hard", "soft"] = "hard"
     tuning: Literal["expected_f1", "per_label", "per_language"] = "expected_f1"
     thresholds: dict[str, Share | None] = Field(default_factory=dict)
-    precision: dict[str, Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=dict)
+    precision: dict[str, Target] = Field(default_factory=dict)
+    recall: dict[str, Target] = Field(default_factory=dict)
     forced_argmax: bool = False
+
+    @model_validator(mode="after")
+    def _one_target_each(self) -> Self:
+        if both := sorted(self.precision.keys() & self.recall.keys()):
+            raise ValueError(
+                f"{both[0]} has a precision and a recall target, but one threshold; keep one"
+            )
+        return self
 
 
 class PseudoLabel(Settings):

@@ -3,6 +3,8 @@
 `scores` are what is compared with the threshold. They are -1 for posts that a hard gate has shut.
 """
 
+from bisect import bisect_left
+
 import numpy as np
 from pydantic import BaseModel
 from scipy.special import betaincinv
@@ -10,7 +12,8 @@ from scipy.special import betaincinv
 NEVER = 2.0
 # Expected F1 would flag something even for a label that never occurs.
 _LOWEST = 0.02
-# That true precision is under one threshold's bound. Many are tried, and together they risk 5%.
+# That the truth is under one bound. Many thresholds are tried, and copies weigh unevenly, so the
+# risk in all is nearer 5%.
 _RISK = 0.01
 _PRECISION_GRID = np.linspace(0.01, 0.99, 99)
 
@@ -45,19 +48,12 @@ class Precision(BaseModel):
 def for_precision(
     scores: np.ndarray, truth: np.ndarray, groups: np.ndarray, target: float
 ) -> Precision:
-    """The lowest threshold whose Clopper-Pearson bound on precision reaches `target`.
-
-    Each of the `groups`, which are numbers, is one trial, and succeeds by its share of right flags.
-    """
+    """The lowest threshold whose lower bound on precision reaches `target`."""
     bounds, hits = np.zeros((2, len(_PRECISION_GRID)))
     for place, threshold in enumerate(_PRECISION_GRID):
         flagged = scores >= threshold
-        flags, right = np.bincount(groups[flagged]), np.bincount(groups[flagged], truth[flagged])
-        hits[place], shares = right.sum(), right[flags > 0] / flags[flags > 0]
-        if hits[place]:
-            # By post too, since a false alarm may be the one that goes viral.
-            successes = len(shares) * min(shares.mean(), hits[place] / flags.sum())
-            bounds[place] = betaincinv(successes, len(shares) - successes + 1, _RISK)
+        hits[place] = truth[flagged].sum()
+        bounds[place] = _lower_bound(truth[flagged], groups[flagged])
     if bounds.max() < target:
         return Precision(
             target=target, reached=False, threshold=NEVER, lower_bound=bounds.max(), recall=0
@@ -70,3 +66,48 @@ def for_precision(
         lower_bound=bounds[place],
         recall=hits[place] / (truth == 1).sum(),
     )
+
+
+class Recall(BaseModel):
+    """What a recall target costs, out of fold. An unreached target catches every known positive."""
+
+    target: float
+    reached: bool
+    threshold: float
+    lower_bound: float
+    precision: float
+    flag_rate: float
+
+
+def for_recall(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray, target: float) -> Recall:
+    """The highest threshold whose lower bound on recall reaches `target`."""
+    positives, their_groups = scores[truth == 1], groups[truth == 1]
+
+    def bound(threshold: float) -> float:
+        return _lower_bound(positives >= threshold, their_groups)
+
+    falling = np.unique(positives[positives >= 0].clip(max=1))[::-1].tolist() or [NEVER]
+    threshold = falling[bisect_left(falling, target, hi=len(falling) - 1, key=bound)]
+    flagged = scores >= threshold
+    return Recall(
+        target=target,
+        reached=bound(threshold) >= target,
+        threshold=threshold,
+        lower_bound=bound(threshold),
+        precision=truth[flagged].sum() / max(flagged.sum(), 1),
+        flag_rate=flagged.sum() / max(len(flagged), 1),
+    )
+
+
+def _lower_bound(right: np.ndarray, groups: np.ndarray) -> float:
+    """Clopper-Pearson's, on the share of posts that are `right`.
+
+    Each of the `groups`, which are numbers, is one trial, and succeeds by its share.
+    """
+    if not right.any():
+        return 0
+    sizes = np.bincount(groups)
+    shares = np.bincount(groups, right)[sizes > 0] / sizes[sizes > 0]
+    # By post too, since a mistake may be the post that goes viral.
+    successes = len(shares) * min(shares.mean(), right.mean(dtype=float))
+    return float(betaincinv(successes, len(shares) - successes + 1, _RISK))

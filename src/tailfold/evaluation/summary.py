@@ -55,6 +55,11 @@ def caveats(
 def precision_targets(decision: Decision, labels: pd.DataFrame, recall: str) -> list[str]:
     """`recall` names the column of `labels` that belongs to this decision."""
     oof, lines = labels[(labels["split"] == "oof") & (labels["positives"] > 0)], []
+
+    def lowest(column: str, words: str) -> str:
+        recalls = oof[oof["task"] + ":" + oof["label"] == column].set_index("language")[recall]
+        return f", {words} {recalls.min():.3f} in {recalls.idxmin()}" if recalls.count() > 1 else ""
+
     for column, found in decision.precision.items():
         aim = f"{column}: precision of at least {found.target:g}"
         bound = f"out-of-fold lower bound is {found.lower_bound:.3f}"
@@ -62,8 +67,14 @@ def precision_targets(decision: Decision, labels: pd.DataFrame, recall: str) -> 
             lines.append(f"{aim} cannot be reached, so no post is flagged; the best {bound}")
             continue
         left = f"leaves a recall of {found.recall:.3f} at threshold {found.threshold:.2f}"
-        recalls = oof[oof["task"] + ":" + oof["label"] == column].set_index("language")[recall]
-        if recalls.count() > 1:
-            left += f", and as little as {recalls.min():.3f} in {recalls.idxmin()}"
-        lines.append(f"{aim} {left}; the {bound}")
+        lines.append(f"{aim} {left}{lowest(column, 'and as little as')}; the {bound}")
+    for column, met in decision.recall.items():
+        aim = f"{column}: recall of at least {met.target:g}"
+        if not met.reached:
+            aim += " cannot be promised with so few positive posts; catching them all"
+        cost = f"flags {met.flag_rate:.1%} of posts, with a precision of {met.precision:.3f}"
+        lines.append(
+            f"{aim} {cost} at threshold {met.threshold:.3g}; the out-of-fold lower bound is "
+            f"{met.lower_bound:.3f}{lowest(column, 'but recall is as little as')}"
+        )
     return lines
