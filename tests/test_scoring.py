@@ -4,12 +4,13 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import NAN, TOY, toy_frame, toy_posts
+from helpers import NAN, ROOT, TOY, toy_frame, toy_posts
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 from typer.testing import CliRunner
 
+import tailfold
 from tailfold.cli import app
 from tailfold.errors import UserError
 from tailfold.evaluation.chance import beats_chance
@@ -151,3 +152,69 @@ def test_random_guesses_seldom_beat_chance_and_a_weak_model_does(rate, copies):
     gold, guesses = 1.0 * (rng.random((2, 100, 300, 3)) < rate)[:, :, rows]
     assert np.mean([beats_chance(posts, *pair) for pair in zip(gold, guesses, strict=True)]) <= 0.05
     assert beats_chance(posts, gold[0], np.where(rows[:, None] % 2, gold[0], guesses[0]))
+
+
+MODEL = ROOT / "tests/released/0.2.0/model"
+AS_HATECHECK = ["--text", "test_case", "--labels", "label_gold", "--positive", "hateful"]
+
+
+@pytest.fixture
+def suite(tmp_path, monkeypatch):
+    """In HateCheck's layout: an unnamed index, and functionalities that have one class each."""
+    monkeypatch.chdir(tmp_path)
+    texts = pd.read_csv(MODEL.parent / "repo/data/dev/dev.csv")["text"][:12]
+    cases = {
+        "functionality": ["derog_h", "ident_nh", "threat_h"] * 4,
+        "case_id": range(1, 13),
+        "test_case": texts,
+        "label_gold": ["hateful", "non-hateful", "hateful"] * 4,
+        "target_ident": ["women", None] * 6,
+    }
+    pd.DataFrame(cases).to_csv("test_suite_cases.csv")
+    return pd.DataFrame(cases)
+
+
+def score(*options):
+    command = ["score", "--gold", "test_suite_cases.csv", "--model", str(MODEL), *options]
+    return json.loads(CliRunner().invoke(app, command, catch_exceptions=False).stdout)
+
+
+def test_a_model_is_scored_on_a_behavioural_suite_outside_its_repo(suite):
+    scores = score(*AS_HATECHECK, "--by", "functionality", "--by", "target_ident")
+    true = suite["label_gold"] == "hateful"
+    flags = tailfold.load(MODEL).predict(suite["test_case"])["bad"].astype(bool)
+    assert list(scores) == ["bad"]
+    assert scores["bad"]["labels"]["bad"] == pytest.approx(
+        {
+            "posts": 12,
+            "positives": 8,
+            "precision": metrics.precision_score(true, flags),
+            "recall": metrics.recall_score(true, flags),
+            "f1": metrics.f1_score(true, flags),
+            "flag_rate": flags.mean(),
+            "accuracy": metrics.accuracy_score(true, flags),
+        }
+    )
+    harmless = scores["bad"]["by"]["functionality"]["ident_nh"]["labels"]["bad"]
+    assert (harmless["recall"], harmless["flag_rate"]) == (None, flags[~true].mean())
+    assert list(scores["bad"]["by"]["target_ident"]) == ["", "women"]
+
+    predict = ["predict", "test_suite_cases.csv", "-o", "out.csv", "--text", "test_case"]
+    CliRunner().invoke(app, [*predict, "--model", str(MODEL)], catch_exceptions=False)
+    again = score(*AS_HATECHECK, "--pred", "out.csv", "--id", "case_id")
+    assert again["bad"]["labels"] == scores["bad"]["labels"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--by", "target"], 'no column "target", which --by names'),
+        (["--labels", "gold"], 'no column "gold", which --labels names'),
+        (["--labels", "pet=label_gold"], "give TASK=COL for one of bad"),
+        (["--labels", "case_id"], 'no "hateful" in column "case_id"'),
+        (["--text", "post", "--id", "case_id"], "name the column of posts with --text"),
+    ],
+)
+def test_a_misnamed_column_is_refused(suite, options, message):
+    with pytest.raises(UserError, match=message):
+        score(*AS_HATECHECK, *options)

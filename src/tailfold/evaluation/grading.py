@@ -1,33 +1,95 @@
 """Reading anyone's gold and predicted labels, for `tailfold score`."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from tailfold.data.formats.delimited import Source
 from tailfold.data.formats.table import key
-from tailfold.data.labels import read_labels
+from tailfold.data.labels import plain, read_labels
 from tailfold.data.languages import UNDETERMINED, respelled
 from tailfold.data.naming import languages_named
-from tailfold.data.reading import as_posts, read_label_table
+from tailfold.data.reading import KEY, as_posts, read_label_table
 from tailfold.data.settings import PLAIN, Files
 from tailfold.data.tables import DELIMITED, FORMATS, is_table
 from tailfold.errors import UserError
+from tailfold.evaluation.scores import task_scores
 from tailfold.evaluation.settings import SubmissionFiles
-from tailfold.tasks import Task, Tasks
+from tailfold.tasks import Task, Tasks, TaskSettings
+
+BY = "by "  # before the name of a column that scores are broken down by
+_MOST_SLICES = 1000
 
 
-def read_gold(path: Path, tasks: Tasks, files: Files = PLAIN) -> pd.DataFrame:
+class GoldColumn(NamedTuple):
+    """A task's labels in someone else's file, such as HateCheck's `label_gold`."""
+
+    task: Task
+    name: str
+    positive: Sequence[str]  # if any, all other classes are negative
+
+    @classmethod
+    def named(cls, option: str, positive: Sequence[str], tasks: Tasks) -> Self:
+        """From COL, which is for the first task, or TASK=COL."""
+        name, _, column = option.partition("=")
+        is_named = column and name in (task.name for task in tasks)
+        task, column = (tasks[name], column) if is_named else (next(iter(tasks)), option)
+        if task.kind != "binary":
+            binary = ", ".join(each.name for each in tasks if each.kind == "binary")
+            raise UserError(
+                f"--labels and --positive are for a binary task, and {task.name} is {task.kind}; "
+                + (f"give TASK=COL for one of {binary}" if binary else "rename the file's columns")
+            )
+        return cls(task, column, positive)
+
+    def tasks(self, file: str, table: pd.DataFrame) -> Tasks:
+        """The task alone, as this table has it."""
+        if key(self.name) not in table:
+            raise UserError(f'{file} has no column "{self.name}", which --labels names')
+        task = self.task
+        if self.positive:
+            others = set(table[key(self.name)].map(plain)) - set(map(plain, self.positive))
+            task = replace(task, positive=(*self.positive,), negative=(*others,), cutoff=None)
+        fields = {
+            name: getattr(task, name) for name in ("labels", "positive", "negative", "cutoff")
+        }
+        settings = TaskSettings.model_construct(kind="binary", column=self.name, **fields)
+        return Tasks({task.name: settings})
+
+
+def read_gold(
+    path: Path,
+    tasks: Tasks,
+    files: Files = PLAIN,
+    by: Sequence[str] = (),
+    column: GoldColumn | None = None,
+) -> pd.DataFrame:
     """All labels in a file, zip or folder, with a row per post, however the files divide them."""
-    parts = [
-        as_posts(str(file), read_label_table(file, tasks, files), file.stem, language, tasks, files)
-        for file, language in _with_languages(path)
-    ]
-    return _by_post(path, parts, tasks)
+    parts = []
+    for file, language in _with_languages(path):
+        table = read_label_table(file, Tasks({}) if column else tasks, files)
+        in_file = column.tasks(str(file), table) if column else tasks
+        posts = as_posts(str(file), table, file.stem, language, in_file, files)
+        posts = tasks.with_labels(posts, posts.reindex(columns=tasks.columns).to_numpy(np.float32))
+        if key(files.text) not in table:
+            posts["text"] = None
+        for name in by:
+            if key(name) in table:
+                posts[BY + name] = table[key(name)].str.strip()
+        parts.append(posts)
+    gold = _by_post(path, parts, tasks)
+    for name in by:
+        if BY + name not in gold and key(name) != "language":
+            raise UserError(f'{path} has no column "{name}", which --by names')
+        gold[BY + name] = gold.get(BY + name, gold["language"]).fillna("")
+    if column and column.positive and not (gold[column.task.columns[0]] == 1).any():
+        raise UserError(f'{path} has no "{column.positive[0]}" in column "{column.name}"')
+    return gold
 
 
 def read_predicted(
@@ -82,8 +144,8 @@ def _by_post(path: Path, parts: list[pd.DataFrame], tasks: Tasks) -> pd.DataFram
     if not parts:
         raise UserError(f"{path} is not {FORMATS}, nor a zip or folder with one")
     rows = pd.concat(parts, ignore_index=True)
-    posts = rows.groupby([respelled(rows["language"]), "id"], sort=False)[tasks.columns]
-    twice = (posts.count() > 1).any(axis="columns")
+    posts = rows.assign(language=respelled(rows["language"])).groupby(KEY, sort=False)
+    twice = (posts[tasks.columns].count() > 1).any(axis="columns")
     if twice.any():
         raise UserError(
             f'{path} gives the same label twice for the id "{twice[twice].index[0][1]}"'
@@ -123,6 +185,24 @@ def align(
             "matched by id; without ids, give `tailfold predict`'s output as both --gold and --pred"
         )
     return gold, predicted
+
+
+def graded(
+    gold: pd.DataFrame, predicted: pd.DataFrame, tasks: Tasks, by: Sequence[str]
+) -> dict[str, Any]:
+    """Each task's scores, with the same again under `by` for each value of those columns."""
+    gold, predicted = align(gold, predicted, tasks)
+    scores = task_scores(gold, predicted, tasks)
+    for name in by:
+        slices = gold.groupby(BY + name).indices
+        if len(slices) > _MOST_SLICES:
+            raise UserError(
+                f"--by {name} has {len(slices):,} values; the limit is {_MOST_SLICES:,}"
+            )
+        for value, rows in slices.items():
+            for task, row in task_scores(gold.iloc[rows], predicted.iloc[rows], tasks).items():
+                scores[task].setdefault("by", {}).setdefault(name, {})[value] = row
+    return scores
 
 
 def _tables(path: Path) -> Iterator[Source]:

@@ -1,6 +1,8 @@
 """Score tables. Every figure is computed per language, then averaged without weights."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,6 +69,34 @@ def by_label(gold: pd.DataFrame, predicted: pd.DataFrame, tasks: Tasks) -> pd.Da
         ]
     figure_names = ["positives", "precision", "recall", "f1", "negatives", "macro_f1"]
     return pd.DataFrame(rows, columns=["task", "label", "language", *figure_names])
+
+
+def task_scores(gold: pd.DataFrame, predicted: pd.DataFrame, tasks: Tasks) -> dict[str, Any]:
+    """By task: macro-F1 by language, and each label's figures over all posts together."""
+    scores = {}
+    for name, rows in by_language(gold, predicted, tasks).groupby("task", sort=False):
+        task = tasks[str(name)]
+        counts = Confusion.of(*(each[task.columns].to_numpy(float) for each in (gold, predicted)))
+        labels = zip(task.labels, *(each.tolist() for each in astuple(counts)), strict=True)
+        scores[task.name] = {
+            "macro_f1": rows["macro_f1"].mean(),
+            "languages": dict(zip(rows["language"], rows["macro_f1"], strict=True)),
+            "labels": {label: _label_figures(*rest) for label, *rest in labels},
+        }
+    return scores
+
+
+def _label_figures(hits: int, flags: int, positives: int, posts: int) -> dict[str, float | None]:
+    """A share of nothing is None, such as recall on a slice of harmless posts."""
+    shares = {
+        "precision": (hits, flags),
+        "recall": (hits, positives),
+        "f1": (2 * hits, flags + positives),
+        "flag_rate": (flags, posts),
+        "accuracy": (posts - flags - positives + 2 * hits, posts),
+    }
+    figures = {name: part / whole if whole else None for name, (part, whole) in shares.items()}
+    return {"posts": posts, "positives": positives, **figures}
 
 
 def _scorable(
