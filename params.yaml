@@ -21,6 +21,7 @@ tasks:
 
 preprocess:
   ftfy: true  # mend broken encodings
+  disguises: true  # undo invisible characters, look-alike letters, h4te and h a t e
   whitespace: true
   mentions: true  # these three become placeholders in the post's language
   links: true
@@ -69,6 +70,7 @@ ensemble:
   tuning: expected_f1  # or per_label or per_language, which search the out-of-fold labels
   thresholds: {polarization: null, type: null, manifestation: null}  # a number fixes a task's
   precision: {}  # such as {religious: 0.9}, for "at least 90% precise"
+  recall: {}  # such as {religious: 0.95}, for "catch at least 95%"
   forced_argmax: false  # true gives a gate-positive post at least its likeliest label
 
 pseudo_label:

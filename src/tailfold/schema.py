@@ -33,6 +33,7 @@ class Schema(Settings):
         references: list[tuple[str, Iterable[str], list[str], str]] = [
             ("ensemble.thresholds", self.ensemble.thresholds, list(self.tasks), "task"),
             ("ensemble.precision", self.ensemble.precision, labels, "label"),
+            ("ensemble.recall", self.ensemble.recall, labels, "label"),
             ("definitions", self.definitions, labels, "label"),
             ("submission", self.submission, list(self.tasks), "task"),
         ]
@@ -40,6 +41,15 @@ class Schema(Settings):
             for name in used:
                 if name not in allowed:
                     raise ValueError(f"{section}.{name} names no {what}; use one of {allowed}")
+        return self
+
+    @model_validator(mode="after")
+    def _classes_do_not_compete(self) -> Self:
+        for name, task in self.tasks.items():
+            if task.kind == "multiclass" and len(self.ensemble.recall.keys() & task.labels) > 1:
+                raise ValueError(
+                    f"ensemble.recall names two classes of {name}, but a post gets one; keep one"
+                )
         return self
 
     @model_validator(mode="after")

@@ -11,8 +11,9 @@ import pandas as pd
 from safetensors.numpy import load, save
 from scipy import sparse
 
-from tailfold.data.cleaning import without_addresses
+from tailfold.data.cleaning import undisguised, without_addresses
 from tailfold.data.languages import UNDETERMINED
+from tailfold.data.lexicon import NO_LEXICON, Lexicon
 from tailfold.data.ngrams import chunks, count_ngrams
 
 _LONGEST, _BUCKETS = 4, 2**16
@@ -26,6 +27,7 @@ class Guesser:
 
     languages: list[str]
     log_probabilities: np.ndarray  # (buckets, languages)
+    lexicon: Lexicon = NO_LEXICON  # for cleaning too; earlier models have none
 
     @classmethod
     def fit(cls, train: pd.DataFrame) -> Self:
@@ -34,15 +36,26 @@ class Guesser:
             for language, texts in train["text"].groupby(train["language"])
         }
         seen = np.column_stack(list(counts.values())) + _SMOOTHING
-        return cls(list(counts), np.log(seen / seen.sum(axis=0)).astype(np.float32))
+        return cls(
+            list(counts), np.log(seen / seen.sum(axis=0)).astype(np.float32), Lexicon.fit(train)
+        )
 
     def serialised(self) -> bytes:
-        return save(dict(zip(self.languages, self.log_probabilities.T.copy(), strict=True)))
+        ngrams = dict(zip(self.languages, self.log_probabilities.T.copy(), strict=True))
+        return save(ngrams | self.lexicon.tensors())
 
     @classmethod
     def read(cls, content: bytes) -> Self:
-        stored = dict(sorted(load(content).items()))
-        return cls(list(stored), np.column_stack(list(stored.values())))
+        stored = load(content)
+        languages = sorted(name for name in stored if "/" not in name)
+        ngrams = np.column_stack([stored[name] for name in languages])
+        return cls(languages, ngrams, Lexicon.read(stored))
+
+    def plain(self, texts: list[str]) -> list[str]:
+        """Without disguises, which make a post look like another language, or like none."""
+        if not self.lexicon.vocabularies:
+            return texts
+        return [undisguised(text, UNDETERMINED, self.lexicon) for text in texts]
 
     def filled(self, posts: pd.DataFrame) -> pd.Series:
         """A language that train lacks stays, unless train's own `und` posts may be in it."""
@@ -58,7 +71,8 @@ class Guesser:
         if places and (lacking := ~languages.isin(among)).any():
             texts, best = posts["text"][lacking].tolist(), np.zeros(lacking.sum(), int)
             for part in chunks(texts) if len(places) > 1 else []:
-                best[part] = (_ngrams(texts[part]) @ self.log_probabilities)[:, places].argmax(1)
+                ngrams = _ngrams(self.plain(texts[part]))
+                best[part] = (ngrams @ self.log_probabilities)[:, places].argmax(1)
             languages[lacking] = np.array(self.languages)[places][best]
         return languages
 

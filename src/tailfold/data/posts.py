@@ -5,6 +5,7 @@ import pandas as pd
 
 from tailfold.data.cleaning import clean_all
 from tailfold.data.grouping import Grouping
+from tailfold.data.lexicon import NO_LEXICON, Lexicon
 from tailfold.data.settings import GIVEN_GROUP, Cleaning
 from tailfold.errors import UserError
 from tailfold.tasks import Tasks
@@ -13,9 +14,11 @@ Counts = dict[str, int]  # posts, by what happened to them
 _LARGE_GROUP = 0.25  # of the posts
 
 
-def prepared(posts: pd.DataFrame, steps: Cleaning) -> tuple[pd.DataFrame, Grouping]:
+def prepared(
+    posts: pd.DataFrame, steps: Cleaning, lexicon: Lexicon = NO_LEXICON
+) -> tuple[pd.DataFrame, Grouping]:
     """With clean text, a `key` that copies share, and the `group` that stays in one fold."""
-    texts = clean_all(posts["text"].tolist(), posts["language"].tolist(), steps)
+    texts = clean_all(posts["text"].tolist(), posts["language"].tolist(), steps, lexicon)
     cleaned = pd.Series(texts, posts.index, "str")
     grouping = Grouping(posts, cleaned)
     keys, groups = (pd.array(each, dtype="str") for each in (grouping.keys, grouping.groups))

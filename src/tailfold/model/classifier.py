@@ -92,7 +92,9 @@ class Model:
         given = posts["language"].fillna("").str.strip().replace("", usual)
         given = respelled(given.str.lower(), trained)
         languages = self._guesser.filled(posts.assign(language=given))
-        texts = clean_all(posts["text"].tolist(), languages.tolist(), self.card.cleaning)
+        texts = clean_all(
+            posts["text"].tolist(), languages.tolist(), self.card.cleaning, self._guesser.lexicon
+        )
         cleaned = pd.DataFrame(
             {"text": pd.Series(texts, posts.index, "str"), "language": languages}
         )

@@ -40,7 +40,7 @@ def main(params: Params) -> None:
     typed, changes = for_training(raw["train"], tasks)
     guesser = Guesser.fit(typed)
     write_bytes(store.GUESSER, guesser.serialised())
-    train, train_grouping = prepared(typed, steps)
+    train, train_grouping = prepared(typed, steps, guesser.lexicon)
     counts = {split: {"read": len(posts), **notes[split].counts} for split, posts in raw.items()}
     counts["train"] |= changes | count_groups(train, tasks)
     if data.absent_is_unknown:
@@ -52,7 +52,7 @@ def main(params: Params) -> None:
         posts, overruled = obeying_gates(raw[split], tasks)
         given = posts["language"]
         posts = posts.assign(language=guesser.filled(posts), **{GIVEN_LANGUAGE: given})
-        posts, grouping = prepared(posts, steps)
+        posts, grouping = prepared(posts, steps, guesser.lexicon)
         in_train = grouping.matches(train_grouping, train[tasks.columns].to_numpy())
         # For pseudo-labelling: a post follows its like in train, and may not copy a scored post.
         in_fold = pd.Series(in_train.group, posts.index, "str").fillna(posts["group"])

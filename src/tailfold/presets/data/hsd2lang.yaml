@@ -19,6 +19,7 @@ ensemble:
   tuning: expected_f1  # or per_label or per_language, which search the out-of-fold labels
   thresholds: {hateful: null}  # a number fixes a task's
   precision: {}  # such as {hateful: 0.9}, for "at least 90% precise"
+  recall: {}  # such as {hateful: 0.95}, for "catch at least 95%"
   forced_argmax: false  # true gives a gate-positive post at least its likeliest label
 
 submission: {}

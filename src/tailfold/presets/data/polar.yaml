@@ -36,6 +36,7 @@ ensemble:
   tuning: expected_f1  # or per_label or per_language, which search the out-of-fold labels
   thresholds: {polarization: null, type: null, manifestation: null}  # a number fixes a task's
   precision: {}  # such as {religious: 0.9}, for "at least 90% precise"
+  recall: {}  # such as {religious: 0.95}, for "catch at least 95%"
   forced_argmax: false  # true gives a gate-positive post at least its likeliest label
 
 # Each task's {name} in the paths of submissions/.

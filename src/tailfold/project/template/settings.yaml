@@ -6,7 +6,14 @@ seed: 42
 {{ data }}
 # A task is binary, multilabel or multiclass. Under a `gate`, it learns from gate-positive posts only.
 {{ tasks }}
-preprocess: {ftfy: true, whitespace: true, mentions: true, links: true, retweets: true, emoji: true}
+preprocess:
+  ftfy: true
+  disguises: true  # invisible characters, look-alike letters, h4te and h a t e
+  whitespace: true
+  mentions: true
+  links: true
+  retweets: true
+  emoji: true
 
 ensemble:
   gate: hard  # hard: no labels under a negative gate; soft: multiply the probabilities
@@ -14,6 +21,7 @@ ensemble:
   tuning: expected_f1  # or per_label or per_language, which search the out-of-fold labels
   thresholds: {{ thresholds }}  # a number fixes a task's
   precision: {}  # such as {LABEL: 0.9}, for "at least 90% precise"
+  recall: {}  # such as {LABEL: 0.95}, for "catch at least 95%"
   forced_argmax: false  # true gives a gate-positive post at least its likeliest label
 
 members: {}
