@@ -114,6 +114,7 @@ def test_structure_is_read_for_what_it_is(init, name, cells, flags, labels):
     [
         (["a", "b", "a#b"], "", "--separator '#'"),
         (["a", "b", "a;b"], "--positive a", "--separator ';'"),
+        (["a", "b", "A."], "--positive a", "--positive A. if"),
         ([0, 1, -1], "", "--unknown -1"),
         ([0, 1, -1], "--cutoff 1", "--unknown -1"),
         ([0, 1, "unsure"], "", "--unknown 'unsure'"),
@@ -294,6 +295,13 @@ def test_a_post_on_each_line_stays_whole(tmp_path, name, header):
     posts = read_posts(tmp_path / name, Tasks({}), Files(header=header), notes=(notes := Notes()))
     assert posts["text"].tolist()[1:] == texts
     assert [n for what, n in notes.counts.items() if "escapes" in what] == [1]
+
+
+def test_a_table_without_a_header_is_not_taken_for_lines_of_text(tmp_path):
+    (path := tmp_path / "a.txt").write_text("A title\n" + "a post\t1\n" * 9)
+    for header in (None, ["text"]):
+        with pytest.raises(UserError, match="--header"):
+            read_posts(path, Tasks({}), Files(header=header))
 
 
 def test_an_object_is_no_text_and_a_broken_one_no_empty_cell(init):

@@ -1,6 +1,7 @@
 """Tasks from the values in the user's label columns. What could be meant two ways is asked."""
 
 import re
+import shlex
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -265,6 +266,12 @@ def _with_positive(column: str, values: list[str], flags: Labels, alone: bool) -
     if not positive:
         return None
     negative = _limited(column, [name for name in values if name not in positive])
+    typos = [name for name in negative if plain(name).strip(".!'\"") in map(plain, positive)]
+    if typos and not flags.classes:
+        raise UserError(
+            f"{_about(column, values)}; add --positive {shlex.quote(typos[0])} if that is "
+            "the same class, or --classes if not"
+        )
     binary = {"kind": "binary", "labels": [column]}
     if alone and len(positive) == 1 and np.isnan(number(positive[0])):
         binary |= {"labels": positive, "column": column}

@@ -131,7 +131,8 @@ def _write_params(draft: Path, files: Files, labels: Labels) -> list[str]:
             settings["default_language"] = (plain and named.pop()) or UNDETERMINED
     if key(files.text) in map(key, labels.columns):
         raise UserError(f'"{files.text}" is the text, so it cannot be a label too')
-    rows = pd.concat(tables, ignore_index=True)
+    if (rows := pd.concat(tables, ignore_index=True)).empty:
+        raise UserError(f'no training row has both a text in "{files.text}" and an answer')
     if files.split == PLAIN.split and (column := _split_column(rows, labels)) != files.split:
         settings["split"] = column
         print(f'The column "{column}" divides the posts into splits.')

@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ from tailfold.errors import UserError
 
 Source = Path | zipfile.Path
 _SEPARATORS = ",;\t|"
+_MOST = 0.8
 _WHOLE_LINE = "\x1f"  # a separator that no post holds
 _LABELLED = ["label", "text"]
 _FASTTEXT = re.compile(r"(?:__label__\S+\s+)*")
@@ -83,25 +85,31 @@ def _find_layout(
                 if len(cells) == 1:
                     return _one_column(above + 1, checked(name, cells), first[above:], suffix)
                 return _Layout(above + 1, separator, named(name, cells, files.header))
-    # A post's own commas come and go, and a table's are on every line.
-    widths = {each: [len(_cells(line, each)) for line in filled] for each in "\t;,|"}
-    even = [each for each, n in widths.items() if len(set(n)) == 1 and n[0] > 1]
-    is_plain = suffix not in (".csv", ".tsv") and "\t" not in even and not (even and filled[2:])
-    if filled and is_header([files.text], required) and is_plain:
-        return _one_column(0, [files.text], filled, suffix)
+    if not filled:
+        raise NoHeader(name, required, "")
+    widths = {each: _usual_width(filled, each) for each in "\t;,|"}
+    tabular = [each for each, width in widths.items() if width > 1]
     given = files.header or []
-    if filled and len(given) == 1 and is_header(given, required):
-        if "\t" in even or (even and filled[2:]):
+    is_text = suffix not in (".csv", ".tsv") and not tabular
+    if (is_text or len(given) == 1) and is_header([files.text], required):
+        if "\t" in tabular or (tabular and suffix == ".csv"):
             raise UserError(
-                f"{name} has {widths[even[0]][0]} columns; name them all in data.header (--header)"
+                f"{name} has {widths[tabular[0]]} columns; name them all in data.header (--header)"
             )
-        return _one_column(0, given, filled, suffix)
-    for separator in [*even, *widths] if filled else []:
+        return _one_column(0, [files.text], filled, suffix)
+    for separator in [*tabular, *widths]:
         # A file of posts to predict lacks the last columns, the labels.
-        header = given[: widths[separator][0]]
+        header = given[: len(_cells(filled[0], separator))]
         if len(header) > 1 and is_header(header, required):
             return _Layout(0, separator, checked(name, header))
-    raise NoHeader(name, required, "".join(filled[:1]))
+    raise NoHeader(name, required, filled[0])
+
+
+def _usual_width(lines: list[str], separator: str) -> int:
+    """1 unless most lines agree: a post's own commas come and go, and a table's do not."""
+    [(width, count)] = Counter(len(_cells(line, separator)) for line in lines).most_common(1)
+    is_usual = count >= _MOST * len(lines) and (count > 2 or separator == "\t")
+    return width if is_usual else 1
 
 
 def _one_column(skipped: int, header: list[str], first: list[str], suffix: str) -> _Layout:

@@ -33,7 +33,7 @@ class NoHeader(UserError):
             f"the first row is {first_row.strip()[:150]!r}" if first_row.strip() else "it is empty"
         )
         super().__init__(
-            f"{name} has no field {wanted}, but {first_row[:300] or 'is empty'}. "
+            f"{name} has no field {wanted}; it has {first_row[:300] or 'none'}. "
             "Name the one with the posts with data.text (--text)"
             if is_named
             else f"{name}: found no header row with a column named {wanted}; {found}. "
