@@ -1,6 +1,7 @@
 """Writing a table chunk by chunk. The file appears only once it is whole."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import date, time
@@ -27,10 +28,11 @@ _EXCEL_ROWS, _EXCEL_CELL, _EXCEL_DIGITS = 1_048_576, 32_767, 15
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Write]:
+def writing(path: Path, bom: bool = False) -> Iterator[Write]:
+    """Excel needs a `bom`, a byte order mark, to read CSV as UTF-8."""
     writers: dict[str, Callable[[Path], AbstractContextManager[Write]]] = {
-        ".csv": lambda file: _delimited(file, ","),
-        ".tsv": lambda file: _delimited(file, "\t"),
+        ".csv": lambda file: _delimited(file, ",", bom),
+        ".tsv": lambda file: _delimited(file, "\t", bom),
         ".parquet": _parquet,
         ".xlsx": _excel,
     }
@@ -51,6 +53,12 @@ def writing(path: Path) -> Iterator[Write]:
         write_bytes(_receipt(path), checksum)
 
 
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """A file of tailfold's own that holds posts, for a person to open in a spreadsheet."""
+    with atomic(path) as unfinished, _delimited(unfinished, ",", bom=True) as write:
+        write(table)
+
+
 def _refuse_others_file(path: Path) -> None:
     """Only a checksum tells an earlier output from one whose labels a person has corrected."""
     if not path.exists() or (path.is_file() and not path.stat().st_size):
@@ -58,7 +66,7 @@ def _refuse_others_file(path: Path) -> None:
     receipt = _receipt(path)
     if not (path.is_file() and receipt.exists() and receipt.read_bytes() == _checksum(path)):
         raise UserError(
-            f"{path} exists, and is not an unchanged output of `tailfold predict`; "
+            f"{path} exists, and is not an unchanged output of tailfold; "
             "choose another name, or delete it"
         )
 
@@ -84,15 +92,16 @@ def _with_text(chunk: pd.DataFrame, needs: Callable[[Any], bool]) -> pd.DataFram
 
 
 @contextmanager
-def _delimited(path: Path, separator: str) -> Iterator[Write]:
+def _delimited(path: Path, separator: str, bom: bool) -> Iterator[Write]:
     def write(chunk: pd.DataFrame) -> None:
         table = defused(_with_text(chunk, lambda dtype: dtype.kind not in "iuf"))
         options = pyarrow.csv.WriteOptions(
-            include_header=not file.tell(), delimiter=separator, quoting_header="needed"
+            include_header=file.tell() == start, delimiter=separator, quoting_header="needed"
         )
         pyarrow.csv.write_csv(_arrow(table), file, options)
 
     with path.open("wb") as file:
+        start = file.write(BOM_UTF8 * bom)
         yield write
 
 

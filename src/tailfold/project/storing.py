@@ -8,11 +8,12 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import md5
 from pathlib import Path
 from typing import Any
 
 from tailfold.errors import UserError
-from tailfold.files import UNFINISHED, atomic
+from tailfold.files import UNFINISHED, atomic, working_caches, write_bytes
 from tailfold.project.git import git
 
 _QUEUED = "refs/exps/exec/EXEC_MERGE"  # DVC's commit of the workspace as it was when queued
@@ -33,6 +34,29 @@ def store_new_files(data: Path) -> None:
     if new := [path for path in _files(data) if path in ignored and not _is_stored(path)]:
         dvc_add(new)
         print(f"Stored in DVC: {', '.join(map(str, new))}. Commit the new .dvc files.")
+
+
+def store_file(file: Path, data: Path) -> list[Path]:
+    """Puts a new file of `data` under DVC. Returns it, and its own .dvc file if it has one."""
+    if _is_inside_repo(data):
+        try:
+            dvc_add([file])
+        except BaseException:  # DVC may be busy; a second try must find nothing added
+            file.unlink()
+            raise
+    return [path for path in (file, _pointer(file)) if path.exists()]
+
+
+def keep_edits(output: Path) -> None:
+    """DVC deletes an output before its stage runs, even if a person has corrected it."""
+    if not output.is_file():
+        return
+    content, lock = output.read_bytes(), Path("dvc.lock")
+    checksum = md5(content, usedforsecurity=False).hexdigest()
+    if not (lock.exists() and checksum.encode() in lock.read_bytes()):
+        copy = working_caches() / "edited" / f"{output.stem}_{checksum[:8]}{output.suffix}"
+        write_bytes(copy, content)
+        print(f"{output} has changed, and will be written anew; your version is now {copy}")
 
 
 def store_all(data: Path, repo: Path = Path()) -> None:
