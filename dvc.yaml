@@ -334,7 +334,7 @@ stages:
   report:
     desc: Put the results on one page.
     cmd: python src/run_stage.py report
-    params: [tasks]
+    params: [data, tasks]
     deps:
       - build/posts/train.parquet
       - build/pseudo.parquet
@@ -357,6 +357,7 @@ stages:
       - build/code/report.json
     outs:
       - metrics/report.html  # kept by DVC and not by git, since it quotes posts
+      - metrics/doubtful.csv  # likewise
 
   card:
     desc: Describe the exported model in the Hub's format.

@@ -2,7 +2,7 @@
 
 import typer
 
-from tailfold.cli import experiments, init, predict, repo, ship
+from tailfold.cli import experiments, init, loop, predict, repo, ship
 from tailfold.errors import one_line_errors
 from tailfold.startup import collect_less
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for part in (init, predict, ship, experiments, repo):
+for part in (init, predict, loop, ship, experiments, repo):
     app.add_typer(part.app)
 
 

@@ -8,6 +8,7 @@ from tailfold.errors import UserError
 
 SPLITS = ("train", "dev", "test", "unlabeled")
 LABELS = "_labels"  # as in test_labels.csv, for labels that are published apart from the posts
+ADDED = "added"  # the folder of `tailfold add`
 _OTHER_NAMES = {"unlabelled": "unlabeled", "validation": "dev", "valid": "dev", "val": "dev"}
 _WORDS = {
     "train": "train|training|trn",
@@ -51,6 +52,7 @@ def unread(folder: Path) -> list[str]:
     """Tables and folders that belong to no split."""
     roots = parts(folder)
     entries = {entry for inside in [folder, *roots] for entry in _entries(inside)} - set(roots)
+    entries.discard(folder / ADDED)
     others = [e for e in sorted(entries) if _split_of(e).removesuffix(LABELS) not in SPLITS]
     return [e.relative_to(folder).as_posix() for e in others if is_table(e) or e.is_dir()]
 

@@ -11,7 +11,12 @@ from tailfold.files import write_bytes
 from tailfold.members.sources import Lock
 from tailfold.params import Params
 from tailfold.project.pipeline import edition
-from tailfold.project.storing import is_stored_by_file, refuse_missing_files, store_new_files
+from tailfold.project.storing import (
+    is_stored_by_file,
+    keep_edits,
+    refuse_missing_files,
+    store_new_files,
+)
 from tailfold.schema import validate
 from tailfold.workspace import code, store
 from tailfold.workspace.identity import write_identities
@@ -31,6 +36,7 @@ def main(params: Params, written_for: str | None = None) -> None:
         elif data == Path("data/polar"):
             advice = "run `tailfold fetch polar`"
         raise UserError(f"params.yaml: data.path is {data}, which is not a folder; {advice}")
+    keep_edits(store.DOUBTFUL)
     refuse_missing_files(data)
     # In a checkout, the user chooses how a folder is tracked.
     if written_for or is_stored_by_file(data):

@@ -15,10 +15,10 @@ from tailfold.data.posts import (
     obeying_gates,
     prepared,
 )
-from tailfold.data.reading import read_splits
 from tailfold.data.settings import GIVEN_LANGUAGE, Cleaning, Data
 from tailfold.errors import UserError
 from tailfold.files import write_bytes
+from tailfold.loop.additions import read_data
 from tailfold.params import Params
 from tailfold.tasks import Tasks
 from tailfold.workspace import store
@@ -30,7 +30,7 @@ def main(params: Params) -> None:
     folder = Path(data.path)
     if others := unread(folder):
         print(f"{folder}: not read, since they are named after no split: {', '.join(others)}")
-    raw, notes = read_splits(folder, tasks, data)
+    raw, notes = read_data(data, tasks)
     if raw["train"].empty:
         raise UserError(f"{folder} has no posts in train.csv or in train/LANGUAGE.csv")
     spellings = list(raw["train"]["language"].unique())

@@ -2,10 +2,13 @@
 
 import json
 
+from tailfold.data.settings import Data
 from tailfold.ensemble.decision import Decision
 from tailfold.evaluation.report.page import Results, page
 from tailfold.evaluation.summary import notes_in
 from tailfold.files import write_bytes
+from tailfold.loop.doubts import doubtful_table
+from tailfold.model.writing import write_csv
 from tailfold.params import Params
 from tailfold.tasks import Tasks
 from tailfold.workspace import store
@@ -38,4 +41,6 @@ def main(params: Params) -> None:
         plots={name: (store.METRICS / f"{name}.png").read_bytes() for name in ("imbalance", "f1")},
     )
     write_bytes(REPORT, page(results).encode())
-    print(f"The report is {REPORT}")
+    files = params.get("data", Data)
+    write_csv(store.DOUBTFUL, doubtful_table(results.train, results.probabilities, tasks, files))
+    print(f"The report is {REPORT}, and the labels to check are in {store.DOUBTFUL}")

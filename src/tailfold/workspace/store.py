@@ -24,6 +24,7 @@ SCORED = BUILD / "scored.parquet"
 DECIDED = BUILD / "decided.parquet"  # like SCORED, but of model/, and with its probabilities
 WHOLE_TEST = BUILD / "whole_test.parquet"
 CONTRIBUTIONS = BUILD / "contributions.csv"
+DOUBTFUL = METRICS / "doubtful.csv"
 WORK = "work.txt"  # in a member's model: the name of the folder where its folds waited
 PROBE = BUILD / "probe.csv"
 LEARNING_CURVE = BUILD / "learning_curve.csv"
