@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tailfold.data.formats.table import as_typed, key
 from tailfold.errors import UserError
@@ -23,6 +24,8 @@ _UNQUOTED = re.compile(r"""[\[{]([^][{}()'":]*)[]}]""")  # [rude, spam], or Post
 def text_of(value: object) -> str:
     if isinstance(value, str):
         return value
+    if isinstance(value, int):
+        return str(value)
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, np.ndarray | tuple):
@@ -33,6 +36,8 @@ def text_of(value: object) -> str:
 def as_text(cells: pd.Series) -> pd.Series:
     if cells.dtype == "str":
         return cells
+    if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype.kind in "iuU":
+        return cells.astype(pd.ArrowDtype(pa.string())).astype("str").fillna("")
     return pd.Series([text_of(cell) for cell in cells.tolist()], cells.index, "str", cells.name)
 
 
@@ -68,10 +73,10 @@ def field(value: Any, path: list[str]) -> Any:
 
 def nested_column(file: str, table: pd.DataFrame, name: str) -> pd.Series | None:
     """The cells that a name such as `data.text` stands for, if a column has such objects."""
-    for header, cells in table.items():
+    for header in table.columns:
         if key(name).startswith(f"{key(header)}."):
             path = key(name).removeprefix(f"{key(header)}.").split(".")
-            values = dict(zip(table.index, map(parsed, as_text(cells)), strict=True))
+            values = dict(zip(table.index, map(parsed, as_text(table[header])), strict=True))
             broken = [row for row, each in values.items() if each and isinstance(each, str)]
             if broken and any(map(fields_of, values.values())):
                 raise UserError(f'{file}, row {broken[0]}: "{header}" holds no valid object')

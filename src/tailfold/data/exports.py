@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from tailfold.data.cells import fields_of, parsed, text_of
+from tailfold.data.cells import parsed, text_of
 from tailfold.data.formats.table import key
 
 VOTES = "votes"
@@ -88,19 +88,19 @@ def _label_studio(table: pd.DataFrame, counts: Counter[str]) -> dict[str, Any]:
 def _argilla(table: pd.DataFrame, counts: Counter[str]) -> dict[str, Any]:
     """From `to_datasets` and the Hub, from `to_json`, and from Argilla 1's feedback data sets."""
     responses: dict[str, list[list[dict[str, Any]]]] = {}
-    for name, cells in table.items():
-        if (name := str(name)).endswith(".responses"):
+    for name in table.columns:
+        if name.endswith(".responses"):
             statuses = map(_list, table.get(f"{name}.status", [""] * len(table)))
             responses[name] = responses[name.removesuffix(".responses")] = [
                 [{"value": v, "status": next(iter(s[n:]), None)} for n, v in enumerate(values)]
-                for values, s in zip(map(_list, cells), statuses, strict=True)
+                for values, s in zip(map(_list, table[name]), statuses, strict=True)
             ]
         elif name == "responses" and "fields" in table:
-            rows = [each if isinstance(each, dict) else {} for each in map(parsed, cells)]
+            rows = [each if isinstance(each, dict) else {} for each in map(parsed, table[name])]
             for question in dict.fromkeys(question for row in rows for question in row):
                 responses[key(question)] = [_objects(row.get(question)) for row in rows]
-        elif f"{name}-suggestion" in table and "value" in fields_of(parsed(max(cells, key=len))):
-            responses[name] = list(map(_objects, cells))
+        elif f"{name}-suggestion" in table and table[name].str.contains("user_id").any():
+            responses[name] = list(map(_objects, table[name]))
     columns, withdrawn = {}, 0
     for name, posts in responses.items():
         kept = [[r.get("value") for r in p if r.get("status") not in _WITHDRAWN] for p in posts]

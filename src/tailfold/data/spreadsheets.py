@@ -18,10 +18,13 @@ def _defused(cells: pd.Series) -> pd.Series:
     return cells.mask(risky, "'" + cells) if risky.any() else cells
 
 
-def was_defused(cells: pd.Series) -> pd.Series:
-    """Which cells got their apostrophe from `defused`. It leaves a column no risky cell."""
-    marked = cells.str.startswith("'")
-    return marked & _is_risky(cells.str[1:]) & ~_is_risky(cells).any() if marked.any() else marked
+def undefused(cells: pd.Series) -> pd.Series:
+    """The cells that got an apostrophe from `defused`, without it. It leaves none risky."""
+    if not (marked := cells.str.startswith("'")).any():
+        return cells[:0]
+    bare = cells[marked].str[1:]
+    bare = bare[_is_risky(bare)]
+    return bare[:0] if bare.empty or _is_risky(cells).any() else bare
 
 
 def _is_risky(cells: pd.Series) -> pd.Series:

@@ -15,7 +15,7 @@ from tailfold.data.formats.records import read_json, read_parquet
 from tailfold.data.formats.table import MAX_CELL, Table, key
 from tailfold.data.formats.workbook import read_workbook
 from tailfold.data.settings import PLAIN, Files
-from tailfold.data.spreadsheets import was_defused
+from tailfold.data.spreadsheets import undefused
 from tailfold.errors import UserError
 
 MAX_ROWS = 2_000_000  # that are held at once; `tailfold predict` has no such limit
@@ -28,6 +28,7 @@ _READERS: dict[str, _Reader] = {
     ".parquet": read_parquet,
 }
 FORMATS = "a .csv, .tsv, .txt, .xlsx, .json, .jsonl or .parquet file"
+_AROUND = '\ufeff" '  # a second file's first header keeps its byte order mark, and so its quotes
 _NOTES = re.compile(
     r"(readme|licen[cs]e|copying|citation|changelog|notice|notes|todo|authors|makefile)"
     r"([-_ ][^.]*)?(\.txt)?|.*\.(md|dvc|ini|db)",  # such as desktop.ini and Thumbs.db
@@ -89,19 +90,21 @@ def read_table(
         counts["dropped: the header again"] += len(again)
         table = table.drop(index=again)
     for header, cells in table.items() if path.suffix.lower() in DELIMITED else []:
-        if (marked := was_defused(cells)).any():
-            counts["cells read without the apostrophe that guards a formula"] += int(marked.sum())
-            table[header] = cells.mask(marked, cells.str[1:])
+        if len(bare := undefused(cells)):
+            counts["cells read without the apostrophe that guards a formula"] += len(bare)
+            table.loc[bare.index, [str(header)]] = bare.to_frame()
     return table
 
 
 def _header_rows(table: pd.DataFrame, required: Collection[str]) -> pd.Index:
     """Those that repeat the header, as where files were joined end to end."""
     first = key(next(iter(required)))
-    rows = table[table[first].str.fullmatch(f'[\ufeff" ]*{re.escape(first)}[" ]*', case=False)]
-    if rows.empty:
-        return rows.index
-    same = rows.apply(lambda cells: cells.str.strip('\ufeff" ').str.casefold() == cells.name)
+    short = table[first][table[first].str.len() < len(first) + 5]
+    found = short.index[short.str.strip(_AROUND).str.casefold() == first]
+    if found.empty:
+        return found
+    rows = table.loc[found]
+    same = rows.apply(lambda cells: cells.str.strip(_AROUND).str.casefold() == cells.name)
     return rows.index[same.sum(axis="columns") > 1]
 
 
@@ -121,7 +124,10 @@ def texts_in(name: str, table: pd.DataFrame, files: Files) -> pd.Series:
     """The posts. One that is a list of words has them joined by spaces."""
     texts = table[key(files.text)]
     refuse_cells(name, texts, texts.str.len() > MAX_CELL, f"is over {MAX_CELL:,} characters")
-    nested = texts.str.match(r"""\[\]$|(\[?\{|\[)['"]""")
+    nested = texts.str.startswith("[") | texts.str.startswith("{")
+    if not nested.any():
+        return texts
+    nested[nested] = texts[nested].str.match(r"""\[\]$|(\[?\{|\[)['"]""")
     values = [parsed(cell) for cell in texts[nested]]
     if values and len(values) == (texts != "").sum() and all(map(fields_of, values)):
         fields = ", ".join(f"{files.text}.{each}" for each in fields_of(values[0]))

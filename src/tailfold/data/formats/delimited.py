@@ -172,9 +172,9 @@ def _rows(name: str, lines: TextIO, layout: _Layout) -> Iterator[Row]:
         for cells in reader:
             number += 1
             # In a table of one column, a pair of quotes is how an empty text is saved.
-            if not "".join(cells).strip() and (width > 1 or cells != [""]):
+            if not any(map(str.strip, cells)) and (width > 1 or cells != [""]):
                 continue
-            if len(cells) < width or "".join(cells[width:]).strip():
+            if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
                 raise UserError(
                     f"{name}, row {number}: {len(cells)} cells under {width} headers; "
                     "give every column a name and a cell, "
@@ -199,7 +199,8 @@ def _refuse_merged_rows(name: str, chunk: pd.DataFrame, separator: str) -> None:
     columns = [cells for _, cells in chunk.items()]
     seen: list[set[str]] = []
     for at, cells in enumerate(columns):
-        for number, cell in cells[cells.str.contains("\n", regex=False)].items():
+        broken = cells.str.contains("\n", regex=False)
+        for number, cell in cells[broken].items() if broken.any() else []:
             lines, after = cell.splitlines(), len(columns) - at - 1
             first, last = lines[0].split(separator), lines[-1].split(separator)
             if len(lines) < 2 or len(first) <= after or len(last) <= at:

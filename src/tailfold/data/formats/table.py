@@ -78,11 +78,15 @@ def checked(name: str, header: Sequence[object]) -> list[str]:
     return names
 
 
-def with_gaps(header: list[str], rows: Iterable[Row]) -> Iterator[Row]:
+def with_gaps(header: list[str], rows: Iterable[Row]) -> Iterable[Row]:
     """In a table of one column, an empty row between two others is an empty text."""
+    return _with_gaps(rows) if len(header) == 1 else rows
+
+
+def _with_gaps(rows: Iterable[Row]) -> Iterator[Row]:
     last = None
     for number, cells in rows:
-        if len(header) == 1 and last is not None:
+        if last is not None:
             yield from ((gap, [""]) for gap in range(last + 1, number))
         yield (last := number), cells
 
