@@ -22,7 +22,7 @@ POSTS = {
     "fas": "نمی\u200cخواهم کتاب\u200cها",
     "hin": "ये है कि वो भी कमीना है",
 }
-OTHER_WORDS = {"eng": "covid19 mp3 mpe rai rai ist", "arb": "3la ela"}
+OTHER_WORDS = {"fas": "پانی", "eng": "covid19 mp3 mpe rai rai ist look", "arb": "3la ela"}
 TRAIN = pd.DataFrame([*POSTS.items(), *OTHER_WORDS.items()] * 3, columns=["language", "text"])
 GUESSER = Guesser.read(Guesser.fit(TRAIN).serialised())
 
@@ -66,11 +66,16 @@ def test_a_disguise_is_undone(language, text, expected):
 @pytest.mark.parametrize(
     ("language", "text"),
     [
-        ("eng", "covid19 mp3 1st 4th $100 5min Rai1 B2B 3.1.4 1 2 3 4 U.S.A. x² ½ Brand™ nº 1"),
+        (
+            "eng",
+            "covid19 mp3 1st 4th $100 100k 5min Rai1 B2B 3.1.4 1 2 3 4 U.S.A. x² ½ Brand™ nº 1",
+        ),
         ("eng", "👨\u200d👩\u200d👧 ❤\ufe0f\u200d🔥 1\ufe0f\u20e3 🅰\ufe0f Ⓜ\ufe0f"),
         ("eng", "he said так не надо, привет"),
         ("arb", "ya 7abibi ana 3la tool ma3ak الـ ﷺ"),
         ("fas", POSTS["fas"]),
+        ("fas", "ثانی"),
+        ("arb", "كلبي\u200cهنا"),
         ("hin", "है कि वो भी क्\u200dष"),
         ("rus", "а я и с iPhone в Apple"),
         ("tha", "น้ำ\u200bคำ"),

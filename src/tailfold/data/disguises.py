@@ -26,6 +26,7 @@ _IN_SPELLING = (
 _HIDDEN = regex.compile(
     rf"(?V1)(?={_INVISIBLE.pattern})(?:(?P<emoji>{_IN_EMOJI})|(?P<spelling>{_IN_SPELLING})|.)"
 )
+_NOT_IN_WORD = regex.compile(r"\W")  # joiners count as \w
 _VIRAMA = 9  # its combining class
 _RIDDLED = 0.25  # of the characters; no script has so many joiners
 # A prefix such as الـ keeps its tatweel.
@@ -81,11 +82,15 @@ def _is_invisible(character: str) -> bool:
 
 def _visible(text: str, vocabulary: Vocabulary) -> str:
     """Joiners stay where a script is spelt with them, unless the post is full of them."""
-    # Persian writes a non-joiner, and Arabic, in the same script, does not.
-    cursive = "\u200c" in vocabulary.alphabet or not vocabulary.alphabet
 
     def is_spelling(found: regex.Match[str]) -> bool:
-        return bool(found["spelling"]) and (cursive or not found["cursive"])
+        if not found["cursive"] or "\u200c" in vocabulary.alphabet:
+            return bool(found["spelling"])
+        # Persian is full of non-joiners. In Arabic or Urdu, one inside a known word hides it.
+        before = text[max(0, found.start() - LONGEST_WORD) : found.start()]
+        after = text[found.end() : found.end() + LONGEST_WORD]
+        halves = _NOT_IN_WORD.split(before)[-1], _NOT_IN_WORD.split(after)[0]
+        return not vocabulary.count("".join(halves).replace("\u200c", ""))
 
     def is_out_of_place(found: regex.Match[str]) -> bool:
         around = text[max(0, found.start() - 1) : found.end() + 1]

@@ -19,9 +19,10 @@ _STAND_INS = {
     "ARABIC": "1ا 2ءأ 3ع 5خه 6ط 7ح 8قغ 9صقو 0ه ١ا ۱ا ٥ه ۵ه ٤ع ٩و",
 }
 ALPHABETS = tuple(_STAND_INS)
-_MOST_READINGS = 243
+_MOST_READINGS = 81
 _ESTABLISHED = 3  # times in train, from which a spelling such as mp3 is a word
 _ONE_AS_L = re.compile(r"(?<=[aeiouıöü])1|1(?=[aeiouıöü])", re.IGNORECASE)
+_AMOUNT = re.compile(r"[$€]?\d{2,}[^\W\d]{1,2}")  # 100k
 _DOMAIN = re.compile(r"\.[a-z]{2}")
 
 
@@ -70,7 +71,7 @@ def _read(word: str, scripts: list[str], vocabulary: Vocabulary) -> _Reading:
     spellings = {each: _spellings(word, each, vocabulary.alphabet) for each in scripts}
     best = max(chain([word], *spellings.values()), key=vocabulary.count)
     typed, letters = vocabulary.count(word), list(filter(str.isalpha, word))
-    if not letters or typed >= _ESTABLISHED:
+    if not letters or typed >= _ESTABLISHED or _AMOUNT.fullmatch(word):
         return _Reading(best, 0)
     if word[0] == "@" and best == word:  # a handle, in which digits mean nothing
         name = _read(word[1:], scripts, vocabulary) if word[1:].isalpha() else _Reading(word[1:], 0)
@@ -158,6 +159,7 @@ def _confusables(character: str) -> set[str]:
         entries = confusables_data.get(key) or confusables_data.get(f"\u200e{key}\u200e", [])
         return {entry["c"].strip("\u200e") for entry in entries}
 
-    near = linked(character)
+    # Arabic letters that differ in their dots share a prototype of two characters.
+    near = {c for c in linked(character) if len(c) == 1}
     found = near.union(*map(linked, near))
     return {c for c in found if len(c) == 1 and unicodedata.is_normalized("NFKC", c)}
