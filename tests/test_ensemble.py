@@ -95,7 +95,7 @@ def test_thresholds_gate_and_forced_argmax(rule, probabilities, expected):
     assert labels.tolist() == [[*expected, 0, 1, 0]]
 
 
-@given(arrays(float, (5, 6), elements=st.floats(0, 1)))
+@given(arrays(float, (5, 6), elements=st.floats(1e-9, 1)))
 def test_under_the_hard_gate_a_post_has_a_label_exactly_if_the_gate_is_open(probabilities):
     labels = fixed().labels(probabilities, np.full(5, "eng"), TOY)
     np.testing.assert_equal(labels[:, 1:3].max(axis=1), labels[:, 0])

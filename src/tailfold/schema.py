@@ -34,6 +34,12 @@ class Schema(Settings):
             ("ensemble.thresholds", self.ensemble.thresholds, list(self.tasks), "task"),
             ("ensemble.precision", self.ensemble.precision, labels, "label"),
             ("ensemble.recall", self.ensemble.recall, labels, "label"),
+            (
+                "ensemble.whole_post",
+                self.ensemble.whole_post,
+                [*self.tasks, *labels],
+                "task or label",
+            ),
             ("definitions", self.definitions, labels, "label"),
             ("submission", self.submission, list(self.tasks), "task"),
         ]

@@ -29,6 +29,9 @@ def predict(
     sheet: Sheet = None,
     encoding: Encoding = None,
     header: Header = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add why_LABEL: the words and the sentence behind a flag.")
+    ] = False,
 ) -> None:
     """Label new posts: every row and column of FILE, plus pred_LABEL and prob_LABEL."""
     from tailfold.model.classifier import Model
@@ -41,7 +44,7 @@ def predict(
     files = files_from(loaded.card.files, header, **columns, sheet=sheet, encoding=encoding)
     if loaded.card.left_out:
         print(f"without {', '.join(loaded.card.left_out)}: imported members cannot score new text")
-    counts = label_file(loaded, file, output, files, language)
+    counts = label_file(loaded, file, output, files, language, explain)
     keep_out_of_git([output])
     shown = [f"{n:,} {what}" for what, n in counts.items() if n or what == "labelled"]
     print(f"{output}: {'; '.join(shown)}")

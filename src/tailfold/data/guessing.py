@@ -3,6 +3,7 @@
 Cleaning, the members, the stacker and the thresholds all differ by language, and must agree on it.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,14 +12,18 @@ import pandas as pd
 from safetensors.numpy import load, save
 from scipy import sparse
 
-from tailfold.data.cleaning import undisguised, without_addresses
-from tailfold.data.languages import UNDETERMINED
+from tailfold.data.cleaning import clean, undisguised, without_addresses
+from tailfold.data.languages import FOREIGN, UNDETERMINED
 from tailfold.data.lexicon import NO_LEXICON, Lexicon
 from tailfold.data.ngrams import chunks, count_ngrams
+from tailfold.data.scripts import is_foreign, sampled_letters, seen_scripts
+from tailfold.data.settings import Cleaning
 
 _LONGEST, _BUCKETS = 4, 2**16
 _MOST_POSTS = 3000  # of a language
 _SMOOTHING = 0.1
+_PLAIN = Cleaning(ftfy=False, disguises=False)
+_SCRIPTS = "_scripts"  # stored beside the languages
 
 
 @dataclass(frozen=True)
@@ -27,29 +32,33 @@ class Guesser:
 
     languages: list[str]
     log_probabilities: np.ndarray  # (buckets, languages)
+    scripts: frozenset[str]  # of train's posts; an earlier release stored none
     lexicon: Lexicon = NO_LEXICON  # for cleaning too; earlier models have none
 
     @classmethod
     def fit(cls, train: pd.DataFrame) -> Self:
-        counts = {
-            str(language): _ngrams(texts[:: -(-len(texts) // _MOST_POSTS)].tolist()).sum(axis=0)
-            for language, texts in train["text"].groupby(train["language"])
-        }
+        counts, scripts = {}, set[str]()
+        for language, texts in train["text"].groupby(train["language"]):
+            sample = texts[:: -(-len(texts) // _MOST_POSTS)].tolist()
+            counts[str(language)] = _ngrams(sample).sum(axis=0)
+            cleaned = [clean(text, str(language), _PLAIN) for text in sample[::10] + sample[:100]]
+            scripts |= seen_scripts(sampled_letters(cleaned))
         seen = np.column_stack(list(counts.values())) + _SMOOTHING
-        return cls(
-            list(counts), np.log(seen / seen.sum(axis=0)).astype(np.float32), Lexicon.fit(train)
-        )
+        log_probabilities = np.log(seen / seen.sum(axis=0)).astype(np.float32)
+        return cls(list(counts), log_probabilities, frozenset(scripts), Lexicon.fit(train))
 
     def serialised(self) -> bytes:
         ngrams = dict(zip(self.languages, self.log_probabilities.T.copy(), strict=True))
-        return save(ngrams | self.lexicon.tensors())
+        scripts = np.frombuffer(" ".join(sorted(self.scripts)).encode(), np.uint8)
+        return save(ngrams | {_SCRIPTS: scripts} | self.lexicon.tensors())
 
     @classmethod
     def read(cls, content: bytes) -> Self:
         stored = load(content)
+        scripts = frozenset(bytes(stored.pop(_SCRIPTS, b"")).decode().split())
         languages = sorted(name for name in stored if "/" not in name)
         ngrams = np.column_stack([stored[name] for name in languages])
-        return cls(languages, ngrams, Lexicon.read(stored))
+        return cls(languages, ngrams, scripts, Lexicon.read(stored))
 
     def plain(self, texts: list[str]) -> list[str]:
         """Without disguises, which make a post look like another language, or like none."""
@@ -57,11 +66,21 @@ class Guesser:
             return texts
         return [undisguised(text, UNDETERMINED, self.lexicon) for text in texts]
 
+    def foreign(self, texts: Iterable[str]) -> np.ndarray:
+        """A mask of the texts that are wholly in scripts that train lacks."""
+        return np.array([bool(self.scripts) and is_foreign(t, self.scripts) for t in texts], bool)
+
     def filled(self, posts: pd.DataFrame) -> pd.Series:
-        """A language that train lacks stays, unless train's own `und` posts may be in it."""
+        """A language that train lacks stays, unless train's own `und` posts may be in it.
+
+        A post that names none, and is in no script of train's, is `FOREIGN`.
+        """
         languages = posts["language"].copy()
         unnamed = (languages == UNDETERMINED) | (UNDETERMINED in self.languages)
+        texts = posts["text"][unnamed & (languages == UNDETERMINED)].map(without_addresses)
         languages[unnamed] = self.nearest(posts[unnamed], self.languages)
+        suspects = texts[self.foreign(texts)]
+        languages[suspects.index[self.foreign(self.plain(suspects.tolist()))]] = FOREIGN
         return languages
 
     def nearest(self, posts: pd.DataFrame, among: list[str]) -> pd.Series:

@@ -10,6 +10,7 @@ import pandas as pd
 from ruamel.yaml import YAML
 
 UNDETERMINED = "und"  # ISO 639's code for a language that is not known
+FOREIGN = "mis"  # its code for any other language: here, one in a script that train lacks
 _SPELLINGS = 4096  # that are remembered; a server's clients can send any number
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from tailfold.ensemble.levelling import copy_weights
+from tailfold.ensemble.parts import strongest
 from tailfold.ensemble.settings import Ensemble
 from tailfold.ensemble.stacking import Stacker
 from tailfold.ensemble.thresholds import (
@@ -35,6 +36,7 @@ class Decision(BaseModel):
     gate: Literal["hard", "soft"]
     joint: list[str] = []  # tasks whose thresholds under a hard gate are for the joint probability
     forced: list[str]
+    by_part: list[str] = []  # the columns of labels that hold if any part of a post has them
     thresholds: dict[str, dict[str, float]] = {}  # by label's column, then by language
     precision: dict[str, Precision] = {}
     recall: dict[str, Recall] = {}
@@ -59,16 +61,33 @@ class Decision(BaseModel):
             # A fixed threshold is for the conditional probability, as in PolaFusion.
             joint=[t.name for t in tasks if t.gate and settings.thresholds.get(t.name) is None],
             forced=[t.name for t in tasks if settings.forced_argmax and _needs_a_label(t, train)],
+            by_part=[
+                column
+                for task in tasks
+                for label, column in zip(task.labels, task.columns, strict=True)
+                if task.kind != "multiclass" and not {task.name, label} & {*settings.whole_post}
+            ],
         )
         fitted = decision.probabilities(oof, tasks)
         held_out = fitted if held_out is None else held_out
         decision._fit_recall(settings, held_out, train, tasks)
-        decision._fit_thresholds(settings, fitted, held_out, train, tasks)
+        # The highest of several probabilities is too high, so the posts' own stand in for labels.
+        expected = tasks.unconditional(np.nan_to_num(decision._combined(oof, tasks)))
+        decision._fit_thresholds(settings, fitted, held_out, expected, train, tasks)
         return decision
 
     def probabilities(self, votes: Votes, tasks: Tasks) -> np.ndarray:
         """Conditional on the gate."""
         votes = votes.only([voter.name for voter in self.voters])
+        result = self._combined(votes, tasks)
+        if self.by_part and votes.parts and len(votes.parts.post):
+            parts = self._combined(votes.on_parts(), tasks)
+            result = strongest(result, parts, votes.parts.post, tasks, self.by_part)
+        if votes.blank is not None:
+            result[votes.blank] = 0
+        return result
+
+    def _combined(self, votes: Votes, tasks: Tasks) -> np.ndarray:
         return self.stacker.probabilities(votes, tasks) if self.stacker else soft_vote(votes, tasks)
 
     def labels(self, probabilities: np.ndarray, languages: np.ndarray, tasks: Tasks) -> np.ndarray:
@@ -83,6 +102,7 @@ class Decision(BaseModel):
                 bare = _is_open(task, labels, tasks) & ~chosen.any(axis=1, keepdims=True)
                 chosen |= bare & _largest(scores)
             labels[:, tasks.span(task)] = chosen
+        labels[~probabilities.any(axis=1)] = False  # a blank post has no class either
         return labels.astype(np.int8)
 
     def _scores(self, probabilities: np.ndarray, tasks: Tasks) -> np.ndarray:
@@ -143,11 +163,11 @@ class Decision(BaseModel):
         settings: Ensemble,
         probabilities: np.ndarray,
         held_out: np.ndarray,
+        expected: np.ndarray,
         train: pd.DataFrame,
         tasks: Tasks,
     ) -> None:
         truth, languages = train[tasks.columns].to_numpy(), train["language"].to_numpy(str)
-        expected = tasks.unconditional(np.nan_to_num(probabilities))
         aims = expected if settings.tuning == "expected_f1" else truth
         rows_of = {} if settings.tuning == "per_label" else train.groupby("language").indices
         # Of both kinds of probability: (2, posts, labels).

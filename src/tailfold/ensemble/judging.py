@@ -1,5 +1,6 @@
 """Judging the decision on posts that it was not fitted on, and what each member adds to it."""
 
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -98,4 +99,4 @@ def _with_gates(some: Votes, everyone: Votes, tasks: Tasks) -> Votes:
     gates = np.isin(tasks.columns, [task.gate for task in tasks if task.gate])
     lacking = gates & np.isnan(some.probabilities).all(axis=(0, 1))
     borrowed = np.where(lacking, soft_vote(everyone, tasks), some.probabilities)
-    return Votes(some.voters, borrowed, some.languages)
+    return replace(some, probabilities=borrowed)

@@ -17,6 +17,7 @@ class Ensemble(Settings):
     precision: dict[str, Target] = Field(default_factory=dict)
     recall: dict[str, Target] = Field(default_factory=dict)
     forced_argmax: bool = False
+    whole_post: list[str] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _one_target_each(self) -> Self:

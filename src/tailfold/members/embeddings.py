@@ -14,6 +14,7 @@ from tailfold.files import atomic
 
 _ROWS_AT_ONCE = 4096
 _FIELDS = {"key": pa.uint64(), "cut_short": pa.bool_(), "vector": pa.list_(pa.float16())}
+_TOKEN_FIELDS = {"states": pa.large_list(pa.uint8()), "ends": pa.large_list(pa.int32())}
 
 
 class Rows(NamedTuple):
@@ -21,6 +22,12 @@ class Rows(NamedTuple):
     cut_short: np.ndarray
     vectors: np.ndarray  # (posts, width) in fp16
     states: Sequence[np.ndarray] = ()  # for each post, (tokens, bytes), if they are kept
+    # Beside them, the character at which each token ends; 0 or less for those that are not text.
+    ends: Sequence[np.ndarray] = ()
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        by_token = ([each[row] for row in rows if each] for each in (self.states, self.ends))
+        return Rows(self.keys[rows], self.cut_short[rows], self.vectors[rows], *by_token)
 
 
 class EmbeddingStore(NamedTuple):
@@ -39,10 +46,7 @@ def keys_of(texts: Iterable[str]) -> np.ndarray:
 def write_rows(
     path: Path, parts: Iterable[Rows], about: dict[str, str], states: bool = False
 ) -> None:
-    fields = _FIELDS | (
-        {"tokens": pa.int32(), "states": pa.large_list(pa.uint8())} if states else {}
-    )
-    schema = pa.schema(fields, about)
+    schema = pa.schema(_FIELDS | (_TOKEN_FIELDS if states else {}), about)
     with atomic(path) as unfinished, pa.ipc.new_file(unfinished, schema) as file:
         for rows in parts:
             starts = np.arange(len(rows.keys) + 1) * rows.vectors.shape[1]
@@ -51,10 +55,11 @@ def write_rows(
                 rows.cut_short,
                 pa.ListArray.from_arrays(starts, rows.vectors.ravel()),
             ]
-            if states:
-                starts = np.cumsum([0, *(each.size for each in rows.states)])
-                values = pa.LargeListArray.from_arrays(starts, np.concatenate(rows.states).ravel())
-                columns += [np.array(list(map(len, rows.states)), np.int32), values]
+            for arrays in (rows.states, rows.ends) if states else ():
+                starts = np.cumsum([0, *(each.size for each in arrays)])
+                columns.append(
+                    pa.LargeListArray.from_arrays(starts, np.concatenate(arrays).ravel())
+                )
             file.write_batch(pa.record_batch(columns, schema))
 
 
@@ -92,8 +97,9 @@ class Embeddings:
                 part.vectors[within[rows]],
             )
         pairs = zip(part_of.tolist(), within.tolist(), strict=True)
-        states = [self._parts[part].states[row] for part, row in pairs if self._parts[part].states]
-        return Rows(keys, cut_short, vectors, states)
+        found = [(self._parts[part], row) for part, row in pairs if self._parts[part].states]
+        states = [part.states[row] for part, row in found]
+        return Rows(keys, cut_short, vectors, states, [part.ends[row] for part, row in found])
 
     def of(self, texts: list[str]) -> Rows:
         return self.take(keys_of(texts))
@@ -115,16 +121,18 @@ def _mapped(path: Path) -> pa.Table:
 
 
 def _rows(batch: pa.RecordBatch) -> Rows:
-    states = []
-    if "states" in batch.schema.names:
-        ends = batch["tokens"].to_numpy().cumsum()
-        states = np.split(batch["states"].values.to_numpy().reshape(ends[-1], -1), ends[:-1])
+    states, ends = [], []
+    if "ends" in batch.schema.names:
+        edges = batch["ends"].offsets.to_numpy()
+        states = np.split(batch["states"].values.to_numpy().reshape(edges[-1], -1), edges[1:-1])
+        ends = np.split(batch["ends"].values.to_numpy(), edges[1:-1])
     vectors = batch["vector"].values.to_numpy()
     return Rows(
         batch["key"].to_numpy(),
         batch["cut_short"].to_numpy(zero_copy_only=False),
         vectors.reshape(len(batch), len(vectors) // len(batch)),
         states,
+        ends,
     )
 
 

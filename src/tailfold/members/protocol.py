@@ -43,11 +43,18 @@ class Inputs:
     revision: str | None = None  # of its source, as resolved
     imported: Path = Path()  # the folder of files that were made elsewhere
     embeddings: "EmbeddingStore | None" = None  # without one, an encoder keeps nothing
+    parts: bool = False  # whether to score each post's sentences too
+
+
+class ScoredParts(NamedTuple):
+    post: np.ndarray  # the position of each part's post
+    probabilities: np.ndarray  # (parts, labels)
 
 
 class Scored(NamedTuple):
     probabilities: np.ndarray  # (posts, labels), conditional on the gate; NaN where not covered
     counts: dict[str, int]  # what happened to posts on the way
+    parts: ScoredParts | None = None  # without them, a part is taken to score as its post does
 
 
 class OutOfFold(NamedTuple):

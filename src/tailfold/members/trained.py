@@ -12,11 +12,12 @@ import pandas as pd
 from pydantic import Field, model_validator
 from safetensors import SafetensorError
 
-from tailfold.data.languages import identity
+from tailfold.data.languages import FOREIGN, identity
 from tailfold.errors import UserError, damaged
 from tailfold.files import write_bytes
 from tailfold.members.manifest import Manifest
-from tailfold.members.protocol import Inputs, OutOfFold, Role, Scored, Scorer, Source
+from tailfold.members.parts import with_parts
+from tailfold.members.protocol import Inputs, OutOfFold, Role, Scored, ScoredParts, Scorer, Source
 from tailfold.members.training_set import TrainingSet
 from tailfold.params import Settings
 from tailfold.progress import progress
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from tailfold.members.frozen import Encoder
 
 Job = TypeVar("Job")
-_AT_ONCE = 8192  # posts
+_AT_ONCE, _ROWS_AT_ONCE = 8192, 16384  # posts; posts and parts
 
 
 class Trained(Settings):
@@ -51,7 +52,10 @@ class Trained(Settings):
         """The mean of the fold models' probabilities, for one post or more."""
 
     def modelled_languages(self, posts: pd.DataFrame) -> list[str]:
-        """Those with weights of their own. Posts in any other are handed over as the nearest."""
+        """Those with weights of their own. Posts in any other are handed over as the nearest.
+
+        Those in a script that train lacks are handed over as `FOREIGN`.
+        """
         return []
 
     @property
@@ -80,9 +84,9 @@ class Trained(Settings):
         )
         manifest.write(folder)
         data.posts["language"] = inputs.guesser.nearest(data.posts, manifest.languages)
-        oof = np.full(everything.targets.shape, np.nan, np.float32)
-        oof[rows], counts = self.fit(data, folder, manifest, inputs)
-        return OutOfFold(Scored(oof, counts), everything.fold)
+        data = data.with_parts() if inputs.parts else data
+        scored = self.fit(data, folder, manifest, inputs)
+        return OutOfFold(_by_post(scored, data.posts, rows, len(posts)), everything.fold)
 
     def scorer(self, folder: Path, tasks: Tasks, inputs: Inputs) -> Scorer:
         manifest = Manifest.read(folder)
@@ -91,16 +95,20 @@ class Trained(Settings):
 
         @_reading(folder)  # large fold models are read in turn
         def score(posts: pd.DataFrame) -> Scored:
-            probabilities = np.full((len(posts), len(tasks.columns)), np.nan, np.float32)
-            covered, counts = self._covered(posts), Counter[str]()
+            rows = posts.iloc[covered := self._covered(posts)]
+            nearest = inputs.guesser.nearest(rows, manifest.languages)
+            rows = rows.assign(language=nearest.mask(rows["language"] == FOREIGN, FOREIGN))
+            rows = with_parts(rows) if inputs.parts else rows.assign(part=False)
+            rows["language"] = rows["language"].mask(inputs.guesser.foreign(rows["text"]), FOREIGN)
+            probabilities = np.empty((len(rows), len(tasks.columns)), np.float32)
+            counts = Counter[str]()
             with progress("predicting", len(covered), hidden=len(covered) <= _AT_ONCE) as bar:
-                for start in range(0, len(covered), _AT_ONCE):
-                    part = posts.iloc[rows := covered[start : start + _AT_ONCE]]
-                    languages = inputs.guesser.nearest(part, manifest.languages)
-                    probabilities[rows], found = score_covered(part.assign(language=languages))
-                    counts.update(found)
-                    bar.update(len(rows))
-            return Scored(probabilities, dict(counts))
+                for start in range(0, len(rows), _ROWS_AT_ONCE):
+                    scored = score_covered(chunk := rows[start : start + _ROWS_AT_ONCE])
+                    probabilities[start : start + _ROWS_AT_ONCE] = scored.probabilities
+                    counts.update(scored.counts)
+                    bar.update(int((~chunk["part"]).sum()))
+            return _by_post(Scored(probabilities, dict(counts)), rows, covered, len(posts))
 
         return score
 
@@ -109,6 +117,15 @@ class Trained(Settings):
         if self.languages is None:
             return np.arange(len(posts))
         return np.flatnonzero(posts["language"].map(identity).isin(map(identity, self.languages)))
+
+
+def _by_post(scored: Scored, rows: pd.DataFrame, covered: np.ndarray, posts: int) -> Scored:
+    """From scores for `rows`, which are the `covered` ones of all posts, and their parts."""
+    part = rows["part"].to_numpy()
+    whole = np.full((posts, scored.probabilities.shape[1]), np.nan, np.float32)
+    whole[covered] = scored.probabilities[~part]
+    post = covered[(~part).cumsum()[part] - 1]
+    return Scored(whole, scored.counts, ScoredParts(post, scored.probabilities[part]))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailfold.data.folds import assign_folds
+from tailfold.members.parts import with_parts
 from tailfold.tasks import Task, Tasks
 
 
@@ -33,11 +34,23 @@ class TrainingSet:
         else:
             fold_of = assign_folds(posts, tasks, parts, seed)
         unseen = [0] * folds if holdout else [model % parts for model in range(folds)]
-        return cls(posts, tasks, seed, fold_of, tasks.targets(posts), unseen)
+        return cls(posts.assign(part=False), tasks, seed, fold_of, tasks.targets(posts), unseen)
 
     def take(self, rows: np.ndarray) -> Self:
         posts = self.posts.iloc[rows].reset_index(drop=True)
         return replace(self, posts=posts, fold=self.fold[rows], targets=self.targets[rows])
+
+    def with_parts(self) -> Self:
+        """With each real post's parts, which are held out with it and never learnt from."""
+        rows = with_parts(self.posts)
+        rows = rows[rows["real"] | ~rows["part"]].reset_index(drop=True)
+        post, part = rows["post"].to_numpy(), rows["part"].to_numpy()
+        rows["real"] &= ~part
+        targets = np.where(part[:, None], np.nan, self.targets[post])
+        return replace(self, posts=rows, fold=self.fold[post], targets=targets)
+
+    def without_parts(self) -> Self:
+        return self.take(np.flatnonzero(~self.posts["part"]))
 
     def only(self, task: Task) -> Self:
         """With nothing to learn about the other tasks."""
@@ -50,8 +63,9 @@ class TrainingSet:
         return np.flatnonzero((self.fold != self.unseen[model]) & learnable)
 
     def held_out(self, model: int) -> np.ndarray:
-        """The rows that this model is judged on: real posts only."""
-        return np.flatnonzero((self.fold == self.unseen[model]) & self.posts["real"].to_numpy())
+        """The rows that this model is judged on: real posts, and their parts."""
+        judged = (self.posts["real"] | self.posts["part"]).to_numpy()
+        return np.flatnonzero((self.fold == self.unseen[model]) & judged)
 
     def out_of_fold(self, by_model: list[np.ndarray]) -> np.ndarray:
         """From each model's probabilities for its `held_out` rows. NaN for any other post."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from tailfold.data.formats.table import key
@@ -19,15 +20,22 @@ from tailfold.progress import progress
 
 
 def label_file(
-    model: Model, source: Path, target: Path, files: Files, language: str | None
+    model: Model,
+    source: Path,
+    target: Path,
+    files: Files,
+    language: str | None,
+    explain: bool = False,
 ) -> Counter[str]:
     """Every row and column of `source`, then `pred_LABEL` and `prob_LABEL` for each label."""
     if target.exists() and source.exists() and target.samefile(source):
         raise UserError(f"{target} is the input; write the labels to another file")
     counts: Counter[str] = Counter()
     with writing(target) as write:
-        for chunk, _, prediction in scored_chunks(model, source, files, language):
+        for chunk, posts, prediction in scored_chunks(model, source, files, language):
             added = _columns(model, prediction)
+            if explain:
+                added = added.join(_reasons(model, posts, prediction))
             if taken := sorted(set(map(key, chunk.columns)) & set(map(key, added.columns))):
                 raise UserError(f'{source} has a column "{taken[0]}" already; rename or remove it')
             write(pd.concat([chunk, added], axis="columns"))
@@ -80,3 +88,14 @@ def _columns(model: Model, prediction: Prediction) -> pd.DataFrame:
             columns[f"pred_{name}"] = prediction.labels[name]
             columns[f"prob_{name}"] = prediction.probabilities[name].astype(float).round(4)
     return pd.DataFrame(columns)
+
+
+def _reasons(model: Model, posts: pd.DataFrame, prediction: Prediction) -> pd.DataFrame:
+    """A column `why_LABEL` for each label, with cells such as `idiot, you | Go away, you idiot`."""
+    cells = np.full((len(posts), len(model.labels)), None)
+    found = model.reasons(posts, prediction)[["post", "label", "words", "sentence"]]
+    for post, label, words, sentence in found.itertuples(index=False):
+        cells[post, model.labels.index(label)] = " | ".join(
+            filter(None, [", ".join(words), sentence])
+        )
+    return pd.DataFrame(cells, posts.index, [f"why_{name}" for name in model.labels], "str")

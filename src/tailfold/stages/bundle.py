@@ -19,7 +19,7 @@ def main(params: Params) -> None:
         if not member.role.portable:
             continue
         # Out-of-fold scores name the training posts, and prediction does not need them.
-        others = shutil.ignore_patterns("oof.parquet", "counts.json", store.WORK)
+        others = shutil.ignore_patterns("oof*.parquet", "counts.json", store.WORK)
         folder = Path(shutil.copytree(final.model(name), output / name, ignore=others))
         source = member.source(store.IMPORTED)
         if source and Path(source.name).is_dir():  # no other machine could download it

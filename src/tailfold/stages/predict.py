@@ -12,6 +12,7 @@ from tailfold.params import Params
 from tailfold.tasks import Tasks
 from tailfold.workspace import store
 from tailfold.workspace.identity import inputs_of, member_identity
+from tailfold.workspace.votes import write_votes
 
 
 def main(params: Params, member: str, round_number: str) -> None:
@@ -29,11 +30,13 @@ def main(params: Params, member: str, round_number: str) -> None:
     counts: dict[str, dict[str, int]] = {}
     for split, posts in splits.items():
         nothing = Scored(np.empty((0, len(tasks.columns)), np.float32), {})
-        probabilities, counts[split] = load()(posts.assign(split=split)) if len(posts) else nothing
-        store.write_matrix(output / f"{split}.parquet", posts, probabilities, tasks)
+        scored = load()(posts.assign(split=split)) if len(posts) else nothing
+        write_votes(output, split, posts, scored, tasks)
+        counts[split] = scored.counts
     store.write_counts(output / "counts.json", counts)
     # With these beside the predictions, later stages do not depend on the weights.
-    shutil.copyfile(model / "oof.parquet", output / "oof.parquet")
+    for path in model.glob("oof*.parquet"):
+        shutil.copyfile(path, output / path.name)
     shutil.copyfile(model / "counts.json", output / "train_counts.json")
 
 

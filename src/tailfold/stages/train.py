@@ -12,6 +12,7 @@ from tailfold.params import Params, Seed
 from tailfold.tasks import Tasks
 from tailfold.workspace import store
 from tailfold.workspace.identity import inputs_of, member_identity
+from tailfold.workspace.votes import write_votes
 
 
 def main(params: Params, member: str, round_number: str) -> None:
@@ -38,10 +39,7 @@ def main(params: Params, member: str, round_number: str) -> None:
         oof, fold = identity.member().train(posts, tasks, seed, work, inputs_of(member, embedded))
         shutil.rmtree(output, ignore_errors=True)
         shutil.copytree(work, output, ignore=shutil.ignore_patterns(UNFINISHED))
-    real = len(parts[0])
-    store.write_matrix(
-        output / "oof.parquet", parts[0], oof.probabilities[:real], tasks, fold=fold[:real]
-    )
+    write_votes(output, "oof", parts[0], oof, tasks, fold=fold[: len(parts[0])])
     store.write_counts(output / "counts.json", {"train": oof.counts})
     write_bytes(output / store.WORK, work.name.encode())
 

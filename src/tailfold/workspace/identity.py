@@ -76,6 +76,7 @@ def inputs_of(name: str, embedded: list[Path]) -> Inputs:
         revision=member_identity(name).revision,
         imported=store.IMPORTED,
         embeddings=embedding_store(encoder, embedded) if encoder else None,
+        parts=True,
     )
 
 

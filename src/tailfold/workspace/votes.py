@@ -1,10 +1,14 @@
-"""Reading the members' stored probabilities."""
+"""The members' stored probabilities."""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from tailfold.data.scripts import is_blank
 from tailfold.ensemble.voting import Voter, Votes
 from tailfold.members.kinds import Members
+from tailfold.members.protocol import Scored, ScoredParts
 from tailfold.tasks import Tasks
 from tailfold.workspace import store
 
@@ -34,4 +38,33 @@ def _read(
     ]
     tables = [store.read(this_round.predictions(name) / f"{split}.parquet") for name in names]
     probabilities = np.stack([table[tasks.columns].to_numpy() for table in tables])
-    return tables, Votes(voters, probabilities, tables[0]["language"].to_numpy(str))
+    languages, blank = (tables[0][column].to_numpy() for column in ("language", "blank"))
+    votes = Votes(voters, probabilities, languages.astype(str), blank=blank)
+    parts = [this_round.predictions(name) / f"{split}_parts.parquet" for name in names]
+    return tables, votes.with_parts([_read_parts(path, tasks) for path in parts])
+
+
+def write_votes(
+    folder: Path,
+    split: str,
+    posts: pd.DataFrame,
+    scored: Scored,
+    tasks: Tasks,
+    **columns: np.ndarray,
+) -> None:
+    """One member's probabilities for these posts, which come first among those that it scored."""
+    columns["blank"] = np.array(list(map(is_blank, posts["text"])), bool)
+    probabilities = scored.probabilities[: len(posts)]
+    store.write_matrix(folder / f"{split}.parquet", posts, probabilities, tasks, **columns)
+    if scored.parts:
+        table = tasks.with_labels(
+            pd.DataFrame({"post": scored.parts.post}), scored.parts.probabilities
+        )
+        store.write(folder / f"{split}_parts.parquet", table)
+
+
+def _read_parts(path: Path, tasks: Tasks) -> ScoredParts | None:
+    if not path.exists():  # an imported member has none
+        return None
+    table = store.read(path)
+    return ScoredParts(table["post"].to_numpy(), table[tasks.columns].to_numpy())

@@ -1,7 +1,9 @@
 """Tokenising once, and batches of equal length so that next to nothing is padding."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,31 +25,47 @@ class Tokens:
     lengths: np.ndarray
     cut_short: np.ndarray  # a mask
     pad_id: int
+    ends: np.ndarray | None = None  # beside `ids`, the character at which each token ends
 
     @classmethod
-    def of(cls, texts: list[str], tokenizer: Any, max_length: int, prefix: str = "") -> Self:
+    def of(
+        cls, texts: list[str], tokenizer: Any, max_length: int, prefix: str = "", ends: bool = False
+    ) -> Self:
         limit = min(max_length, tokenizer.model_max_length)
         pad_id = tokenizer.pad_token_id or 0
-        parts, lengths, cut_short = [np.empty(0, np.int32)], list[int](), list[bool]()
+        encode = partial(tokenizer, **_IDS_ONLY, return_offsets_mapping=ends)
+        ids, places = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+        lengths, cut_short = list[int](), list[bool]()
         for start in range(0, len(texts), _TOKENIZE_AT_ONCE):
             chunk = [prefix + text for text in texts[start : start + _TOKENIZE_AT_ONCE]]
-            posts = [each or [pad_id] for each in tokenizer(chunk, **_IDS_ONLY)["input_ids"]]
-            cut_short += [len(each) > limit for each in posts]
+            found = dict(encode(chunk))
+            cut_short += [len(each) > limit for each in found["input_ids"]]
             for row in np.flatnonzero(cut_short[start:]):
-                posts[row] = tokenizer(chunk[row], truncation=True, max_length=limit)["input_ids"]
+                for name, cut in encode(chunk[row], truncation=True, max_length=limit).items():
+                    found[name][row] = cut
+            posts = [each or [pad_id] for each in found["input_ids"]]
             lengths += map(len, posts)
-            parts.append(np.fromiter(chain.from_iterable(posts), np.int32))
+            ids.append(np.fromiter(chain.from_iterable(posts), np.int32))
+            # A tokenizer in plain Python gives no offsets. Then every part has all tokens.
+            offsets = found.get("offset_mapping", [[(0, 0)] * len(each) for each in posts])
+            spans = chain.from_iterable(each or [(0, 0)] for each in offsets if ends)
+            places.append(np.fromiter(map(itemgetter(1), spans), np.int32) - len(prefix))
         sizes = np.array(lengths, int)
-        starts = sizes.cumsum() - sizes
-        return cls(np.concatenate(parts), starts, sizes, np.array(cut_short, bool), pad_id)
+        tokens = cls(
+            np.concatenate(ids), sizes.cumsum() - sizes, sizes, np.array(cut_short, bool), pad_id
+        )
+        return replace(tokens, ends=np.concatenate(places)) if ends else tokens
 
     def take(self, rows: np.ndarray) -> Self:
+        """Without their `ends`."""
         sizes = self.lengths[rows]
         starts = sizes.cumsum() - sizes
         places = np.repeat(self.starts[rows] - starts, sizes) + np.arange(sizes.sum())
-        return replace(
-            self, ids=self.ids[places], starts=starts, lengths=sizes, cut_short=self.cut_short[rows]
-        )
+        return type(self)(self.ids[places], starts, sizes, self.cut_short[rows], self.pad_id)
+
+    def ends_of(self, rows: np.ndarray) -> list[np.ndarray]:
+        spans = zip(self.starts[rows].tolist(), self.lengths[rows].tolist(), strict=True)
+        return [] if self.ends is None else [self.ends[at : at + size] for at, size in spans]
 
     def batch(self, rows: np.ndarray, device: torch.device) -> Batch:
         places = np.arange(self.lengths[rows].max())

@@ -15,20 +15,20 @@ def by_token(states: Tensor, mean: Tensor, gain: Tensor) -> tuple[Tensor, Tensor
     """`(states - mean) * gain` as bytes, and each token's step: 1/127 of its largest value."""
     quantized = torch.empty(states.shape, dtype=torch.uint8)
     step = torch.empty((*states.shape[:-1], 1))
-    _by_token(_bits(states), mean.numpy(), gain.numpy(), _rows(quantized), _rows(step))
+    _by_token(bits_of(states), mean.numpy(), gain.numpy(), _rows(quantized), _rows(step))
     return quantized, step
 
 
 def by_channel(states: Tensor, gain: Tensor, zero: Tensor) -> Tensor:
     """`states * gain + zero`, clipped to a byte."""
     quantized = torch.empty(states.shape, dtype=torch.uint8)
-    _by_channel(_bits(states), gain.numpy(), zero.numpy(), _rows(quantized))
+    _by_channel(bits_of(states), gain.numpy(), zero.numpy(), _rows(quantized))
     return quantized
 
 
 def rescaled(product: Tensor, step: Tensor, shift: Tensor) -> Tensor:
     """`product * step + shift`, in place."""
-    _rescale(_bits(product), _rows(step), shift.numpy())
+    _rescale(bits_of(product), _rows(step), shift.numpy())
     return product
 
 
@@ -36,7 +36,7 @@ def _rows(values: Tensor) -> np.ndarray:
     return np.ascontiguousarray(values.numpy()).reshape(-1, values.shape[-1])
 
 
-def _bits(states: Tensor) -> np.ndarray:
+def bits_of(states: Tensor) -> np.ndarray:
     """NumPy has no bf16, which is the upper half of an fp32 number's bits."""
     states = states.detach()
     if states.dtype == torch.bfloat16:
@@ -44,7 +44,7 @@ def _bits(states: Tensor) -> np.ndarray:
     return _rows(states.float().view(torch.int32))
 
 
-def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+def compiled(function: Callable[..., None]) -> Callable[..., None]:
     """Compiling takes a second, so the result is kept wherever numba can write."""
     try:
         return njit(nogil=True, cache=True)(function)
@@ -57,7 +57,14 @@ def _value(bits: np.ndarray, row: int, at: int) -> np.float32:
     return np.int32(bits[row, at] * (2**16 if bits.itemsize == 2 else 1)).view(np.float32)
 
 
-@_compiled
+@njit(inline="always")
+def store(bits: np.ndarray, row: int, at: int, value: np.float32) -> None:
+    exact = np.float32(value).view(np.int32)
+    nearest_bf16 = (exact + 0x7FFF + (exact >> 16 & 1)) >> 16
+    bits[row, at] = nearest_bf16 if bits.itemsize == 2 else exact
+
+
+@compiled
 def _by_token(
     bits: np.ndarray, mean: np.ndarray, gain: np.ndarray, quantized: np.ndarray, step: np.ndarray
 ) -> None:
@@ -73,7 +80,7 @@ def _by_token(
             quantized[row, at] = np.int32(np.rint(value * steps)) + ZERO
 
 
-@_compiled
+@compiled
 def _by_channel(
     bits: np.ndarray, gain: np.ndarray, zero: np.ndarray, quantized: np.ndarray
 ) -> None:
@@ -83,12 +90,9 @@ def _by_channel(
             quantized[row, at] = np.int32(np.rint(min(max(value, np.float32(0)), np.float32(255))))
 
 
-@_compiled
+@compiled
 def _rescale(bits: np.ndarray, step: np.ndarray, shift: np.ndarray) -> None:
     for row in range(len(bits)):
         scale = step[row, 0]
         for at in range(bits.shape[1]):
-            value = _value(bits, row, at) * scale + shift[at]
-            exact = np.float32(value).view(np.int32)
-            nearest_bf16 = (exact + 0x7FFF + (exact >> 16 & 1)) >> 16
-            bits[row, at] = nearest_bf16 if bits.itemsize == 2 else exact
+            store(bits, row, at, _value(bits, row, at) * scale + shift[at])

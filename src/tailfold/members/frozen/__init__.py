@@ -52,6 +52,6 @@ class Frozen(Encoder, Trained):
         return fit(self, data, folder, manifest.languages, inputs)
 
     def load(self, folder: Path, manifest: Manifest, tasks: Tasks, inputs: Inputs) -> Scorer:
-        from tailfold.members.frozen.member import FoldMean
+        from tailfold.members.frozen.member import load
 
-        return FoldMean(self, folder, manifest.languages, tasks, inputs)
+        return load(self, folder, manifest.languages, tasks, inputs)

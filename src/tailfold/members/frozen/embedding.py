@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
+import pandas as pd
 from filelock import FileLock
 
 from tailfold.members.embeddings import Embeddings, EmbeddingStore, Rows, keys_of, write_rows
@@ -61,13 +63,14 @@ def _embedded(
     for start in range(0, len(texts), _TOKENIZED):
         chunk = texts[start : start + _TOKENIZED]
         keys = keys_of(chunk)
-        tokens = Tokens.of(chunk, pretrained.tokenizer(), settings.max_length, settings.prefix)
+        tokens = _tokens(chunk, pretrained.tokenizer(), settings)
         by_length = np.argsort(tokens.lengths, kind="stable")  # so that batches are full
         parts = [np.sort(by_length[at : at + size]) for at in range(0, len(chunk), size)]
         shards = [Shard(settings, tokens.take(rows)) for rows in parts]
         with progress("embedding", len(tokens.ids), "token") as bar:
-            for place, embedded in run(_embed_shard, shards):
-                yield Rows(keys[parts[place]], shards[place].tokens.cut_short, *embedded)
+            for place, (vectors, states) in run(_embed_shard, shards):
+                rows = parts[place]
+                yield Rows(keys[rows], tokens.cut_short[rows], vectors, states, tokens.ends_of(rows))
                 bar.update(len(shards[place].tokens.ids))
 
 
@@ -80,8 +83,16 @@ class Embedder:
         self._reader = StateReader(self._pretrained, settings)
 
     def __call__(self, texts: list[str]) -> Rows:
-        tokens = Tokens.of(texts, self._tokenizer, self._settings.max_length, self._settings.prefix)
-        return Rows(keys_of(texts), tokens.cut_short, *self._reader.read(tokens))
+        places, distinct = pd.factorize(np.array(texts, object))
+        tokens = _tokens(list(distinct), self._tokenizer, self._settings)
+        ends = tokens.ends_of(np.arange(len(distinct)))
+        return Rows(keys_of(distinct), tokens.cut_short, *self._reader.read(tokens), ends).take(
+            places
+        )
+
+
+def _tokens(texts: list[str], tokenizer: Any, settings: Encoder) -> Tokens:
+    return Tokens.of(texts, tokenizer, settings.max_length, settings.prefix, ends=settings.tokens)
 
 
 def _precision(_: Pretrained, settings: Encoder) -> str:

@@ -40,7 +40,7 @@ def fit_head(
     masks = Masks(rng)
     for _ in range(chosen.epochs if len(rows) else 0):
         for batch in shuffled_batches(features.lengths, rows, size, rng):
-            logits = head(features, batch, _dtype(hardware), masks)
+            logits = head(head.inputs(features, batch, _dtype(hardware), masks), masks)
             loss(logits, to_device(targets[batch], device)).backward()
             optimizer.step()
             schedule.step()
@@ -48,15 +48,21 @@ def fit_head(
             done(len(batch))
 
 
-def logits_of(head: Head, features: Features, rows: np.ndarray) -> Tensor:
-    """(rows, labels)."""
+def logits_of(heads: list[Head], features: Features, rows: np.ndarray) -> Tensor:
+    """(heads, rows, labels), for heads of one kind."""
     hardware, order = Hardware.best(), np.argsort(features.lengths[rows], kind="stable")
     ends = np.flatnonzero(np.diff(features.lengths[rows[order]].cumsum() // _SCORED_AT_ONCE)) + 1
     batches = np.split(rows[order], ends) if len(rows) else []
-    score = torch.no_grad()(lambda batch: head(features, batch, _dtype(hardware)))
+
+    @torch.no_grad()
+    def score(batch: np.ndarray) -> Tensor:
+        inputs = heads[0].inputs(features, batch, _dtype(hardware))
+        return torch.stack([head(inputs) for head in heads])
+
+    nothing = torch.stack([head.prior[:0] for head in heads])
     workers = min(torch.get_num_threads(), len(batches)) if hardware.is_cpu else 1
     with parallel_map(workers or 1) as mapped:
-        logits = torch.cat([head.prior[:0], *mapped(score, batches)]).cpu()[np.argsort(order)]
+        logits = torch.cat([nothing, *mapped(score, batches)], 1).cpu()[:, np.argsort(order)]
     return require_finite(logits, "a head's output is not finite; lower the member's learning_rate")
 
 

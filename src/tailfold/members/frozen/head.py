@@ -13,6 +13,7 @@ from tailfold.members.encoder.batching import to_device
 from tailfold.members.frozen import Frozen
 
 _SHIFT_GAIN = 5  # a language's shift has few weights, so it must move faster than the rest
+BY_LANGUAGE = "shift", "correction", "prior"  # weights with a row for each language
 AT_ONCE = 4096  # rows in fp32
 _PULL = 10  # rows' worth of the overall mean, for languages with few of their own
 
@@ -56,6 +57,12 @@ class Features(Protocol):
     def batch(self, rows: np.ndarray) -> list[np.ndarray]: ...
 
 
+class Batch(NamedTuple):
+    language: Tensor  # (posts,)
+    values: Tensor  # (posts, rows, width), scaled
+    padding: Tensor | None = None  # a mask of (posts, rows)
+
+
 class Masks:
     """Dropout masks to draw from. On a CPU, new ones would cost as much as the layers do."""
 
@@ -97,19 +104,19 @@ class Head(nn.Module):
     def features(embedded: Rows, language: np.ndarray, scaling: Scaling) -> Features:
         raise NotImplementedError
 
-    def units(
-        self, batch: list[Tensor], language: Tensor, dtype: torch.dtype, masks: Masks | None
-    ) -> Tensor:
-        """(posts, hidden), from products in `dtype`."""
+    def inputs(
+        self, features: Features, rows: np.ndarray, dtype: torch.dtype, masks: Masks | None = None
+    ) -> Batch:
+        """In `dtype`, which the products are too. Without `masks`, every fold's are the same."""
         raise NotImplementedError
 
-    def forward(
-        self, features: Features, rows: np.ndarray, dtype: torch.dtype, masks: Masks | None = None
-    ) -> Tensor:
+    def units(self, batch: Batch) -> Tensor:
+        """(posts, hidden)."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch, masks: Masks | None = None) -> Tensor:
         """(posts, labels) of logits."""
-        arrays = features.language[rows], *features.batch(rows)
-        language, *batch = (to_device(each, self.prior.device) for each in arrays)
-        units = self.units(batch, language, dtype, masks).float()
+        language, units = batch.language, self.units(batch).float()
         units = masks.dropped(units, self.hyperparameters.hidden_dropout) if masks else units
         languages, labels = self.prior.shape
         # For every language, since one product is faster than gathering each post's weights.
@@ -120,8 +127,14 @@ class Head(nn.Module):
         logits: Tensor = self.output(units) + by_language.gather(1, places)
         return logits
 
-    def preactivation(self, inputs: Tensor, language: Tensor) -> Tensor:
-        """The hidden layer before its activation, for inputs of (posts, rows, width)."""
+    def on_device(self, features: Features, rows: np.ndarray) -> list[Tensor]:
+        """The posts' languages, and then their features."""
+        arrays = features.language[rows], *features.batch(rows)
+        return [to_device(each, self.prior.device) for each in arrays]
+
+    def preactivation(self, batch: Batch) -> Tensor:
+        """The hidden layer before its activation."""
+        language, inputs = batch.language, batch.values
         shift = self.hidden.bias + _SHIFT_GAIN * embedding(language, self.shift)
         products = inputs @ self.hidden.weight.to(inputs.dtype).T
         return products.add_(shift.to(inputs.dtype)[:, None])

@@ -20,14 +20,18 @@ from tailfold.members.encoder.threads import parallel_map
 from tailfold.members.encoder.weights import serialised, weights_path
 from tailfold.members.frozen import Frozen
 from tailfold.members.frozen.fitting import fit_head, logits_of
-from tailfold.members.frozen.head import Features, Head, Scaling
+from tailfold.members.frozen.head import BY_LANGUAGE, Features, Head, Scaling
+from tailfold.members.frozen.parts import Embed, embedded_with_parts
 from tailfold.members.frozen.pooled import PooledHead
 from tailfold.members.frozen.tokens import TokenHead
-from tailfold.members.protocol import CUT_SHORT, Inputs, Scored
+from tailfold.members.protocol import CUT_SHORT, Inputs, Scored, Scorer
 from tailfold.members.trained import train_missing
 from tailfold.members.training_set import TrainingSet
 from tailfold.progress import progress
 from tailfold.tasks import Tasks
+
+_AT_ONCE = 16384  # posts and parts
+_CONTEXT_MARGIN = 0.25  # in log-odds, since a part's states carry some of its neighbours' meaning
 
 
 class _Job(NamedTuple):
@@ -39,26 +43,44 @@ class _Job(NamedTuple):
 def fit(
     settings: Frozen, data: TrainingSet, folder: Path, languages: list[str], inputs: Inputs
 ) -> Scored:
-    embedded = _embedder(settings, inputs)(data.posts["text"].tolist())
+    embed = _embedder(settings, inputs)
+    cut_short = _fit_heads(settings, data.without_parts(), folder, languages, embed)
+    heads = FoldMean(settings, folder, languages, data.tasks, embed)
+    by_fold = []
+    for fold in range(settings.folds):
+        rows = data.held_out(fold)
+        chunks = (data.posts.iloc[rows[at : at + _AT_ONCE]] for at in range(0, len(rows), _AT_ONCE))
+        nothing = np.empty((0, len(data.tasks.columns)), np.float32)
+        by_fold.append(
+            np.vstack([nothing, *(heads(each, [fold]).probabilities for each in chunks)])
+        )
+    return Scored(data.out_of_fold(by_fold), {CUT_SHORT: cut_short})
+
+
+def load(
+    settings: Frozen, folder: Path, languages: list[str], tasks: Tasks, inputs: Inputs
+) -> Scorer:
+    return FoldMean(settings, folder, languages, tasks, _embedder(settings, inputs))
+
+
+def _fit_heads(
+    settings: Frozen, data: TrainingSet, folder: Path, languages: list[str], embed: Embed
+) -> int:
+    """Returns the number of posts that were cut short."""
+    embedded = embed(data.posts["text"].tolist())
     language = pd.Index(languages).get_indexer(data.posts["language"])
-    jobs, features = {}, {}
+    jobs = {}
     for kind in _kinds(settings):
         scaling = kind.fit_scaling(embedded, language, np.flatnonzero(data.posts["real"]))
         write_bytes(_scaling_path(folder, kind), serialised(vars(scaling)))
-        features[kind] = kind.features(embedded, language, scaling)
+        features = kind.features(embedded, language, scaling)
         new_head = partial(kind, settings, scaling, len(data.tasks.columns))
         for fold in range(settings.folds):
-            jobs[weights_path(folder, fold, kind.SUFFIX)] = _Job(new_head, features[kind], fold)
+            jobs[weights_path(folder, fold, kind.SUFFIX)] = _Job(new_head, features, fold)
     # A head per core, which is faster than sharing each product.
     threads = min(len(jobs), torch.get_num_threads()) if Hardware.best().is_cpu else 1
     train_missing("heads", jobs, partial(_train, data, threads))
-
-    logits = []  # (heads, folds) of (held-out posts, labels)
-    for kind, read in features.items():
-        heads = _load(kind, settings, folder, data.tasks)[1]
-        logits.append([logits_of(head, read, data.held_out(n)) for n, head in enumerate(heads)])
-    oof = data.out_of_fold(_by_fold(logits, data.tasks))
-    return Scored(oof, {CUT_SHORT: int(embedded.cut_short.sum())})
+    return int(embedded.cut_short.sum())
 
 
 def _train(data: TrainingSet, threads: int, jobs: list[_Job]) -> Iterator[tuple[int, bytes]]:
@@ -90,32 +112,34 @@ def _train(data: TrainingSet, threads: int, jobs: list[_Job]) -> Iterator[tuple[
 
 class FoldMean:
     def __init__(
-        self, settings: Frozen, folder: Path, languages: list[str], tasks: Tasks, inputs: Inputs
+        self, settings: Frozen, folder: Path, languages: list[str], tasks: Tasks, embed: Embed
     ) -> None:
         self._languages, self._tasks = pd.Index(languages), tasks
         self._heads = {kind: _load(kind, settings, folder, tasks) for kind in _kinds(settings)}
-        self._embed = _embedder(settings, inputs)
+        self._embed, self._tokens = embed, settings.tokens
 
-    def __call__(self, posts: pd.DataFrame) -> Scored:
-        embedded, rows = self._embed(posts["text"].tolist()), np.arange(len(posts))
-        language, logits = self._languages.get_indexer(posts["language"]), []
+    def __call__(self, posts: pd.DataFrame, folds: list[int] | None = None) -> Scored:
+        """Each fold's probabilities come from the mean of its heads' logits."""
+        embedded, cut_out = embedded_with_parts(posts, self._embed, self._tokens)
+        language = self._languages.get_indexer(posts["language"]) % (len(self._languages) + 1)
+        total, readers = torch.tensor(0.0), np.zeros((len(posts), 1), np.float32)
         for kind, (scaling, heads) in self._heads.items():
-            features = kind.features(embedded, language, scaling)
-            logits.append([logits_of(head, features, rows) for head in heads])
-        mean = np.mean(_by_fold(logits, self._tasks), axis=0)
+            rows = np.flatnonzero(~cut_out | (kind is TokenHead))
+            heads = [heads[fold] for fold in folds] if folds else heads
+            features = kind.features(embedded.take(rows), language[rows], scaling)
+            logits = logits_of(heads, features, np.arange(len(rows)))
+            spread = logits.new_zeros((len(heads), len(posts), logits.shape[2]))
+            total = total + spread.index_copy_(1, torch.tensor(rows), logits)
+            readers[rows] += 1
+        margin = _CONTEXT_MARGIN * cut_out[:, None].astype(np.float32)
+        by_fold = total / torch.tensor(readers) - torch.tensor(margin)
+        mean = np.mean([to_probabilities(each, self._tasks) for each in by_fold], axis=0)
         return Scored(mean, {CUT_SHORT: int(embedded.cut_short.sum())})
 
 
 def _kinds(settings: Frozen) -> list[type[Head]]:
     """On a few hundred posts, a token head helps only beside the pooled one."""
     return [TokenHead, PooledHead] if settings.tokens else [PooledHead]  # the slower first
-
-
-def _by_fold(logits: list[list[torch.Tensor]], tasks: Tasks) -> list[np.ndarray]:
-    """Each fold's probabilities, from the mean of its heads' logits."""
-    return [
-        to_probabilities(torch.stack(heads).mean(0), tasks) for heads in zip(*logits, strict=True)
-    ]
 
 
 def _scaling_path(folder: Path, kind: type[Head]) -> Path:
@@ -125,14 +149,21 @@ def _scaling_path(folder: Path, kind: type[Head]) -> Path:
 def _load(
     kind: type[Head], settings: Frozen, folder: Path, tasks: Tasks
 ) -> tuple[Scaling, list[Head]]:
-    scaling = Scaling(**load_file(_scaling_path(folder, kind)))
+    """With one more language after train's: their mean, for posts that are like none of them."""
+    stored = load_file(_scaling_path(folder, kind))
+    scaling = Scaling(_with_mean(stored["centres"]), stored["spread"])
     heads = [kind(settings, scaling, len(tasks.columns)) for _ in range(settings.folds)]
     for fold, head in enumerate(heads):
-        head.load_state_dict(load_file(weights_path(folder, fold, kind.SUFFIX)))
+        weights = load_file(weights_path(folder, fold, kind.SUFFIX))
+        head.load_state_dict(weights | {name: _with_mean(weights[name]) for name in BY_LANGUAGE})
     return scaling, [head.to(Hardware.best().device) for head in heads]
 
 
-def _embedder(settings: Frozen, inputs: Inputs) -> Callable[[list[str]], Rows]:
+def _with_mean(rows: torch.Tensor) -> torch.Tensor:
+    return torch.cat([rows, rows.mean(0, keepdim=True)])
+
+
+def _embedder(settings: Frozen, inputs: Inputs) -> Embed:
     if not (store := inputs.embeddings):
         from tailfold.members.frozen.embedding import Embedder
 

@@ -7,7 +7,15 @@ from torch.nn.functional import gelu
 
 from tailfold.members.embeddings import Rows
 from tailfold.members.frozen import Frozen
-from tailfold.members.frozen.head import AT_ONCE, Features, Head, Hyperparameters, Masks, Scaling
+from tailfold.members.frozen.head import (
+    AT_ONCE,
+    Batch,
+    Features,
+    Head,
+    Hyperparameters,
+    Masks,
+    Scaling,
+)
 
 
 class _Vectors:
@@ -52,9 +60,13 @@ class PooledHead(Head):
     def features(embedded: Rows, language: np.ndarray, scaling: Scaling) -> Features:
         return _Vectors(embedded, language, scaling)
 
-    def units(
-        self, batch: list[Tensor], language: Tensor, dtype: torch.dtype, masks: Masks | None
-    ) -> Tensor:
-        vectors = batch[0].to(dtype)  # (posts, width)
+    def inputs(
+        self, features: Features, rows: np.ndarray, dtype: torch.dtype, masks: Masks | None = None
+    ) -> Batch:
+        language, vectors = self.on_device(features, rows)
+        vectors = vectors.to(dtype)  # (posts, width)
         vectors = masks.dropped(vectors, self.hyperparameters.dropout) if masks else vectors
-        return gelu(self.preactivation(vectors[:, None], language))[:, 0]
+        return Batch(language, vectors[:, None])
+
+    def units(self, batch: Batch) -> Tensor:
+        return gelu(self.preactivation(batch))[:, 0]

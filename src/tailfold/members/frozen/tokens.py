@@ -7,8 +7,8 @@ from torch.nn.functional import embedding, gelu
 
 from tailfold.members.embeddings import Rows
 from tailfold.members.frozen import Frozen
-from tailfold.members.frozen.head import Features, Head, Hyperparameters, Masks, Scaling
-from tailfold.members.frozen.packing import unpack
+from tailfold.members.frozen.head import Batch, Features, Head, Hyperparameters, Masks, Scaling
+from tailfold.members.frozen.packing import unpack, unpack_scaled
 
 _HEADS = 16  # of attention; each pools its own share of the hidden units
 _ATTENTION_GAIN = 2  # it has few weights, so it must move faster than the rest
@@ -66,17 +66,20 @@ class TokenHead(Head):
     def features(embedded: Rows, language: np.ndarray, scaling: Scaling) -> Features:
         return _States(embedded, language)
 
-    def units(
-        self, batch: list[Tensor], language: Tensor, dtype: torch.dtype, masks: Masks | None
-    ) -> Tensor:
-        states, padding = unpack(batch[0], dtype), batch[1]  # (posts, tokens, width); a mask
-        gain = self.gain.expand(len(states), -1)
+    def inputs(
+        self, features: Features, rows: np.ndarray, dtype: torch.dtype, masks: Masks | None = None
+    ) -> Batch:
+        language, packed, padding = self.on_device(features, rows)
+        gain = self.gain.expand(len(rows), -1)
         # A post loses the same channels in all its tokens.
         gain = masks.dropped(gain, self.hyperparameters.dropout) if masks else gain
-        states.sub_(embedding(language, self.centres).to(dtype)[:, None]).mul_(
-            gain.to(dtype)[:, None]
-        )
-        units = gelu(self.preactivation(states, language))  # (posts, tokens, hidden)
+        states = unpack_scaled(packed, embedding(language, self.centres), gain, dtype)
+        return Batch(language, states, padding)
+
+    def units(self, batch: Batch) -> Tensor:
+        dtype, padding = batch.values.dtype, batch.padding
+        assert padding is not None
+        units = gelu(self.preactivation(batch))  # (posts, tokens, hidden)
         scores = (units @ self.attention.weight.to(dtype).T).float().mT  # (posts, heads, tokens)
         weights = (_ATTENTION_GAIN * scores).masked_fill(padding[:, None], -torch.inf).softmax(2)
         pooled = (weights.to(dtype) @ units).unflatten(

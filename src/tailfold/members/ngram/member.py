@@ -9,6 +9,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from safetensors.numpy import load_file, save
 
+from tailfold.data.languages import FOREIGN
 from tailfold.members.ngram import Ngram
 from tailfold.members.ngram.linear import LanguageModel, fit_language
 from tailfold.members.ngram.storage import decoded, encoded
@@ -43,7 +44,7 @@ def fit(settings: Ngram, data: TrainingSet, folder: Path) -> Scored:
 
 
 def _fit(settings: Ngram, data: TrainingSet) -> bytes:
-    return save(encoded(fit_language(data, settings).stored()))
+    return save(encoded(fit_language(data.without_parts(), settings).stored()))
 
 
 def _out_of_fold(settings: Ngram, data: TrainingSet, path: Path) -> np.ndarray:
@@ -62,8 +63,10 @@ class FoldMean:
 
     def __call__(self, posts: pd.DataFrame) -> Scored:
         texts = posts["text"].to_numpy(object)
-        result = np.empty((len(posts), len(self._tasks.columns)), np.float32)
+        result = np.full((len(posts), len(self._tasks.columns)), np.nan, np.float32)
         for language, rows in _rows_by_language(posts).items():
+            if language == FOREIGN:  # it knows none of their n-grams, and would give a base rate
+                continue
             by_fold = self._model(language).probabilities(texts[rows].tolist())
             folds = [self._tasks.normalised(each) for each in by_fold]
             result[rows] = np.ma.masked_invalid(folds).mean(axis=0).filled(np.nan)

@@ -1,0 +1,30 @@
+"""A label that marks the presence of something holds if any part of the post has it."""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from tailfold.tasks import Tasks
+
+_MARGIN = 0.1  # in log-odds: a sentence says less for sure than a post does
+_MANY = 24  # parts. Past it, a part's odds are shared out, so that false alarms do not pile up.
+
+
+def strongest(
+    whole: np.ndarray, parts: np.ndarray, post: np.ndarray, tasks: Tasks, columns: list[str]
+) -> np.ndarray:
+    """In `columns`, the highest probability among each post and its parts.
+
+    Probabilities are (posts or parts, labels) and conditional on the gate. `post` is each part's.
+    """
+    wanted = np.isin(tasks.columns, columns)
+    margin = _MARGIN + np.log(np.maximum(np.bincount(post)[post] / _MANY, 1))
+    parts = np.where(wanted, expit(logit(parts) - margin[:, None]), whole[post])
+    # Joint probabilities, since a harmless sentence may be sure what kind of harm it would be.
+    joint = tasks.unconditional(whole)
+    np.fmax.at(joint, post, tasks.unconditional(parts).astype(joint.dtype))
+    result, rows = whole.copy(), np.unique(post)
+    for task in tasks:
+        gate = joint[rows, tasks.columns.index(task.gate)] if task.gate else np.ones(len(rows))
+        for label in np.arange(len(wanted))[tasks.span(task)][wanted[tasks.span(task)]]:
+            result[rows, label] = (joint[rows, label] / gate.clip(min=1e-30)).clip(max=1)
+    return np.where(np.isnan(result), whole, result)
