@@ -19,7 +19,7 @@ from tailfold.params import Params
 from tailfold.project import init as making
 from tailfold.tasks import Tasks, TaskSettings
 
-TEXTS = sentences(8, words=5)
+TEXTS = sentences(11, words=5)
 BOTH = {"rude": [0, 1, 0, 1], "spam": [0, 0, 1, 1]}
 LISTS = [[], ["rude"], ["spam"], ["rude", "spam"]]
 VOTES = [["rude", "rude", "fine"], ["fine", "rude", "fine"], ["rude", "fine"], ["fine"]]
@@ -90,7 +90,9 @@ def init(tmp_path, monkeypatch):
         ([["fine"], ["rude"], []], "--positive rude", {"rude": [0, 1, NAN]}),
         (VOTES, "--positive rude", MAJORITY),
         (list(map(";".join, VOTES)), "--positive rude --separator ;", MAJORITY),
-        (["1,1,0", "0,1,0"], "--votes y", {"y": [1, 0]}),
+        (["1,1,0", "0 1 0", "1,0"], "--votes y", {"y": [1, 0, NAN]}),
+        ([["a", "a"], *[["a", "b"]] * 9, []], "", {"a": [1] * 10 + [0], "b": [0, *[1] * 9, 0]}),
+        ([[["a"], ["a", "b"], []], [["b"]], ["a", "b"]], "", {"a": [1, 0, 1], "b": [0, 1, 1]}),
         ([ARRAYS, "[['b']]"], "", {"a": [1, 0], "b": [NAN, 1]}),
         ([[1, 1, 0], [0, 1, 0], [1, 0], [0]], "", {"y": MAJORITY["rude"]}),
         ([[1, 1, 0], [0, 1, 0]], "--votes y", {"y": [1, 0]}),

@@ -21,6 +21,7 @@ ZERO_ONE = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1, "n": 0, "y
 MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "null", "\\n")
 # Spreadsheets write whole numbers as 1.0, 1,00 or 1.00E+00.
 _WHOLE = re.compile(r"^(-?\d+)(?:[.,]0{1,2}|\.0{4,}|\.)?(?:e\+?0+)?$")
+_BETWEEN_VOTES = re.compile(r"[,;|#]|(?<=\d) +(?=\d)")
 _NAN = float("nan")
 
 
@@ -51,7 +52,7 @@ def answers(cell: str, voters: int) -> list[Any]:
     """
     value, are_votes = choice(parsed(cell)), voters == 1
     if isinstance(value, str) and are_votes:
-        value = re.split("[,;|#]", value)
+        value = _BETWEEN_VOTES.split(value)
     if isinstance(value, dict) and isinstance(value.get(VOTES), list):
         value, are_votes = value[VOTES], True
     given = value if are_votes and isinstance(value, list) else [value]
@@ -117,9 +118,7 @@ class _Column:
                 what = f'with "{cell.strip()}" for {self._cells.name}, taken as unknown'
                 counts[what] += int((places == place).sum())
                 continue
-            given = [self._vote(cell)]  # a class may look like a list
-            if given == [None]:
-                given = list(map(self._vote, answers(cell, self._voters)))
+            given = self._votes(cell)
             if None in given or (is_lone and cell in below_zero):
                 refuse_cells(name, self._cells, self._cells == cell, self._advice(cell))
             owners += [place] * len(given)
@@ -129,6 +128,15 @@ class _Column:
         for tally, counted in zip(tallies, (flags == 1, np.isfinite(flags)), strict=True):
             np.add.at(tally, np.array(owners, int), counted)
         return np.asarray(np.take(tallies, places, axis=1))
+
+    def _votes(self, cell: str) -> list[list[float] | None]:
+        # A class may look like a list, but among votes 1,0 is two of them.
+        whole = None if self._voters == 1 and re.match(r"\d+,\d", cell) else self._vote(cell)
+        if whole is not None:
+            return [whole]
+        # Where each answer is a list of labels, a list without lists in it is one answer.
+        is_one = self._task.separator and cell.count("[") == 1
+        return list(map(self._vote, answers(cell, 0 if is_one else self._voters)))
 
     def _vote(self, answer: Any) -> list[float] | None:
         """None if the answer is not valid."""

@@ -27,7 +27,8 @@ def majority(votes: Votes, task: Task) -> np.ndarray:
     else:
         negative = votes.cast - votes.positive
         ahead, tied = votes.positive > negative, votes.positive == negative
-    return np.asarray(np.where(tied, np.float32("nan"), ahead))
+    labels: np.ndarray = np.where(tied, np.float32("nan"), ahead)
+    return labels
 
 
 def by_post(votes: Votes, posts: np.ndarray, annotators: np.ndarray) -> Votes:

@@ -18,6 +18,7 @@ from tailfold.tasks import MAX_LABELS
 Task = dict[str, Any]  # as in params.yaml
 Answers = list[tuple[Any, int]]  # a text, list or object, and how often it is given
 _SEPARATORS, _ALSO_IN_NAMES = ",;|#", "_+/"
+_SLIPS = 0.1  # of lists, which may name a label twice by mistake
 _NO_ANSWER = ("none", "?", "-", "--", ".", "unknown", "skip", "skipped")  # among 0s and 1s
 _ANNOTATOR = re.compile("annotat|rater|rating|coder|worker|judg|vote|labell?er|reader|^ann?\\b")
 _VAGUE = re.compile("labels?|accept|cats|classes|choices|value|responses|annotations?|y")
@@ -137,7 +138,10 @@ def _task(
     given = [(answer, n) for cell, n in cells.items() for answer in answers(cell, len(votes))]
     has_missing = any(isinstance(a, str) and plain(a) in MISSING for a, _ in given)
     given = [(a, n) for a, n in given if plain(text_of(a)) not in unknown]
-    given = given if len(votes) == 1 else _split(given, flags.separator)
+    if len(votes) != 1:
+        given = _split(given, flags.separator)
+    elif flags.separator and any(isinstance(a, str) and flags.separator in a for a, _ in given):
+        raise UserError(f'"{column}" lists votes; save them with one of , ; | # between them')
     _refuse_nested(column, given)
     lists = [answer for answer, _ in given if isinstance(answer, list)]
     # Among lists of one label, [] is a post without an answer, except in Prodigy's `accept`.
@@ -159,7 +163,9 @@ def _hold_votes(column: str, given: Answers, flags: Labels) -> bool:
     if any(isinstance(item, list) for each in lists for item in each):
         return True
     if not _are_vectors(lists):
-        return any(len(set(map(text_of, each))) < len(each) for each in lists)
+        several = [(each, n) for each, n in given if isinstance(each, list) and len(each) > 1]
+        repeats = sum(n for each, n in several if len(set(map(text_of, each))) < len(each))
+        return repeats > _SLIPS * sum(n for _, n in several)
     return bool(_ANNOTATOR.search(key(column))) and not flags.cutoff
 
 
