@@ -20,7 +20,7 @@ from tailfold.errors import UserError
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.encoder.pretrained import Pretrained
-from tailfold.members.encoder.tokenizer import save_tokenizer
+from tailfold.members.encoder.tokenizer import SavedTokenizer, save_tokenizer
 from tailfold.members.frozen import Encoder, states
 from tailfold.members.ngram.storage import decoded, encoded
 from tailfold.model.exporting import export_model
@@ -90,6 +90,17 @@ def test_other_encoders_lose_only_what_never_runs(tiny_model, tmp_path, family, 
     assert not [part for part in ("encoder.layer.1", "block.1", "decoder.block") if part in names]
     found, expected = (read(each, layers=[1], int8=int8) for each in (tmp_path / "cut", model))
     np.testing.assert_equal(found, expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"truncation": True, "max_length": 8}])
+def test_a_saved_tokenizer_gives_the_same_ids_and_offsets(tiny_model, tmp_path, options):
+    save_tokenizer(original := Pretrained.find(tiny_model).tokenizer(), tmp_path)
+    for texts in (TEXTS, TEXTS[-1]):
+        found, expected = (
+            tokenizer(texts, return_offsets_mapping=True, **options)
+            for tokenizer in (SavedTokenizer(tmp_path), original)
+        )
+        assert found == {name: expected[name] for name in ("input_ids", "offset_mapping")}
 
 
 def test_a_weight_in_one_byte_keeps_its_size_and_sign():

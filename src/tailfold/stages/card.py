@@ -75,8 +75,9 @@ def _threshold(decision: Decision, column: str) -> str:
     if min(cuts) == NEVER:
         return "never flagged"
     text = low if low == high else f"{low} to {high}, by language"
-    if found := decision.precision.get(column):
-        text += f", for a precision of {found.target:g}"
+    for name, targets in {"precision": decision.precision, "recall": decision.recall}.items():
+        if found := targets.get(column):
+            text += f", {'for' if found.reached else 'short of'} a {name} of {found.target:g}"
     return text
 
 

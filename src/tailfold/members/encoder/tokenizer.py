@@ -22,15 +22,17 @@ class SavedTokenizer:
             raise damaged(folder, error, "export the model again") from None
 
     def __call__(
-        self, texts: str | list[str], max_length: int | None = None, **_: bool
+        self, texts: str | list[str], max_length: int | None = None, **options: bool
     ) -> dict[str, Any]:
         if max_length:
             self._backend.enable_truncation(max_length)
         else:
             self._backend.no_truncation()
-        if isinstance(texts, str):
-            return {"input_ids": self._backend.encode(texts).ids}
-        return {"input_ids": [each.ids for each in self._backend.encode_batch_fast(texts)]}
+        posts = self._backend.encode_batch([texts] if isinstance(texts, str) else texts)
+        found = {"input_ids": [post.ids for post in posts]}
+        if options.get("return_offsets_mapping"):
+            found["offset_mapping"] = [post.offsets for post in posts]
+        return {name: each[0] for name, each in found.items()} if isinstance(texts, str) else found
 
 
 def is_saved(folder: Path) -> bool:
