@@ -197,3 +197,17 @@ def test_quick_work_draws_no_progress_bar(capsys):
     with progress("work", 5) as bar:
         bar.update(5)
     assert capsys.readouterr().err == ""
+
+
+def test_the_annotators_agreement_stands_beside_the_score(fresh):
+    def twice(posts):
+        second = posts.assign(annotator="b")
+        second.loc[:9, "polarization"] = 1 - posts["polarization"][:10].astype(int)
+        return pd.concat([posts.assign(annotator="a"), second])
+
+    fresh.edit_table("train/eng.csv", twice)
+    fresh.run_here()
+    alpha = json.loads((fresh.path / "build/agreement.json").read_text())["polarization"]["alpha"]
+    assert 0.7 < alpha < 0.9
+    assert f"{alpha:.3f} <small>(120 posts)" in (fresh.path / "metrics/report.html").read_text()
+    assert fresh.count("train", "with a tied vote on polarization, taken as unknown") == 10

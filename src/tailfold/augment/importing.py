@@ -8,7 +8,7 @@ import pandas as pd
 from tailfold.augment.jobs import rarest_labels
 from tailfold.data.labels import read_labels
 from tailfold.data.languages import respelled
-from tailfold.data.reading import read_codes
+from tailfold.data.rows import read_codes
 from tailfold.data.tables import read_table, refuse_cells
 from tailfold.errors import UserError
 from tailfold.tasks import Tasks

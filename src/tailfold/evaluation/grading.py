@@ -1,6 +1,7 @@
 """Reading anyone's gold and predicted labels, for `tailfold score`."""
 
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -11,10 +12,11 @@ import pandas as pd
 
 from tailfold.data.formats.delimited import Source
 from tailfold.data.formats.table import key
-from tailfold.data.labels import plain, read_labels
+from tailfold.data.labels import MISSING, answers, plain, read_labels
 from tailfold.data.languages import UNDETERMINED, respelled
 from tailfold.data.naming import languages_named
 from tailfold.data.reading import KEY, as_posts, read_label_table
+from tailfold.data.rows import with_columns
 from tailfold.data.settings import PLAIN, Files
 from tailfold.data.tables import DELIMITED, FORMATS, is_table
 from tailfold.errors import UserError
@@ -49,11 +51,14 @@ class GoldColumn(NamedTuple):
 
     def tasks(self, file: str, table: pd.DataFrame) -> Tasks:
         """The task alone, as this table has it."""
+        table = with_columns(file, table, [self.name], Counter())
         if key(self.name) not in table:
             raise UserError(f'{file} has no column "{self.name}", which --labels names')
         task = self.task
         if self.positive:
-            others = set(table[key(self.name)].map(plain)) - set(map(plain, self.positive))
+            given = (each for cell in table[key(self.name)].unique() for each in answers(cell, 0))
+            others = {plain(each) for each in given if isinstance(each, str)}
+            others -= {*map(plain, self.positive), *MISSING}
             task = replace(task, positive=(*self.positive,), negative=(*others,), cutoff=None)
         fields = {
             name: getattr(task, name) for name in ("labels", "positive", "negative", "cutoff")

@@ -10,7 +10,7 @@ import pandas as pd
 from tailfold.data.formats.table import key
 from tailfold.data.languages import identity
 from tailfold.data.naming import languages_named
-from tailfold.data.reading import read_codes
+from tailfold.data.rows import read_codes
 from tailfold.data.settings import Files
 from tailfold.data.tables import as_cells, open_table, texts_in
 from tailfold.errors import UserError
@@ -51,6 +51,8 @@ def scored_chunks(
     `language` is a column that must be there. The training files' own may be missing.
     """
     table = open_table(source, [files.text], files)
+    if table.unread:
+        print(f"{source}: sheets not read ({', '.join(table.unread)})")
     with progress("predicting", table.size) as bar:
         for chunk in table.chunks:
             if language and key(language) not in map(key, chunk.columns):

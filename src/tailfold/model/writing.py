@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 import xlsxwriter
 from xlsxwriter.exceptions import XlsxFileError
 
+from tailfold.data.cells import as_text
 from tailfold.data.spreadsheets import defused
-from tailfold.data.tables import as_text
 from tailfold.errors import UserError
 from tailfold.files import atomic, write_bytes
 

@@ -46,6 +46,7 @@ def main(params: Params) -> None:
     if data.absent_is_unknown:
         train = absent_as_unknown(train, tasks)
     store.write(store.posts_path("train"), train)
+    store.write_json(store.AGREEMENT, notes["train"].agreement.alphas(tasks))
 
     judges: dict[str, Grouping] = {}
     for split in store.PREDICTED_SPLITS:

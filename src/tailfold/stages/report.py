@@ -33,6 +33,7 @@ def main(params: Params) -> None:
         scored=store.read(store.SCORED),
         whole_test=store.read(store.WHOLE_TEST),
         scores=json.loads((store.METRICS / "scores.json").read_bytes()),
+        agreement=json.loads(store.AGREEMENT.read_bytes()),
         notes=notes_in((store.METRICS / "summary.txt").read_text("utf-8")),
         labels=store.read(store.METRICS / "labels.csv"),
         rows=store.read(store.METRICS / "rows.csv"),

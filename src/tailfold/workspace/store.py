@@ -20,6 +20,7 @@ METRICS = Path("metrics")
 SUBMISSIONS = Path("submissions")
 MODEL = Path("model")
 GUESSER = BUILD / "languages.safetensors"
+AGREEMENT = BUILD / "agreement.json"  # between train's annotators
 SCORED = BUILD / "scored.parquet"
 DECIDED = BUILD / "decided.parquet"  # like SCORED, but of model/, and with its probabilities
 WHOLE_TEST = BUILD / "whole_test.parquet"

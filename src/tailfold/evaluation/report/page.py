@@ -37,6 +37,7 @@ class Results:
     scored: pd.DataFrame
     whole_test: pd.DataFrame  # the same, with the posts that have a copy in train
     scores: dict[str, dict[str, dict[str, Any]]]
+    agreement: dict[str, dict[str, Any]]  # by task, where posts have several annotators
     notes: list[str]
     labels: pd.DataFrame
     rows: pd.DataFrame
@@ -88,6 +89,7 @@ def page(results: Results) -> str:
         means=means,
         languages=languages,
         scores=results.scores,
+        agreement=results.agreement,
         notes=results.notes,
         published=_published(results.whole_test, tasks),
         plots={name: b64encode(content).decode() for name, content in results.plots.items()},

@@ -31,6 +31,7 @@ stages:
       - build/gold/dev.parquet
       - build/gold/test.parquet
       - build/languages.safetensors
+      - build/agreement.json
       - build/counts/preprocess.json
 
   imbalance:
@@ -346,6 +347,7 @@ stages:
       - build/contributions.csv
       - build/learning_curve.csv
       - build/words.parquet
+      - build/agreement.json
       - metrics/audit.json
       - metrics/scores.json
       - metrics/summary.txt
