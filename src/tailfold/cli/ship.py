@@ -1,9 +1,13 @@
 """Putting a model to work elsewhere."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
+
+from tailfold.cli.options import optional
+from tailfold.errors import UserError
 
 app = Typer()
 
@@ -24,6 +28,31 @@ def version_option(
     ] = False,
 ) -> None:
     pass
+
+
+@app.command()
+def serve(
+    model: ModelFolder = Path("model"),
+    host: Annotated[
+        str, Option(metavar="H", help="Any address but loopback needs TAILFOLD_API_KEY.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8000,
+    attribute: Annotated[
+        list[str] | None,
+        optional(
+            "Answer a Perspective attribute, as in TOXICITY=hateful. Repeatable.", "NAME=LABEL"
+        ),
+    ] = None,
+    flag: Annotated[
+        list[str] | None, optional("A label that sets OpenAI's `flagged`. Repeatable.", "LABEL")
+    ] = None,
+) -> None:
+    """Answer HTTP requests: /predict, OpenAI's moderation API and the Perspective API."""
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise UserError("serve needs the serve extra: pip install fastapi uvicorn")
+    from tailfold.serving.app import serve
+
+    serve(model, host, port, attribute or [], flag or [])
 
 
 @app.command()

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 
 from tailfold.ensemble.decision import Decision
-from tailfold.ensemble.thresholds import NEVER
+from tailfold.ensemble.thresholds import NEVER, Precision, Recall
 from tailfold.evaluation.model_card import Subject, escaped, table
 from tailfold.evaluation.scores import PREDICTED
 from tailfold.evaluation.summary import notes_in
@@ -75,8 +75,12 @@ def _threshold(decision: Decision, column: str) -> str:
     if min(cuts) == NEVER:
         return "never flagged"
     text = low if low == high else f"{low} to {high}, by language"
-    for name, targets in {"precision": decision.precision, "recall": decision.recall}.items():
-        if found := targets.get(column):
+    targets: dict[str, Precision | Recall | None] = {
+        "precision": decision.precision.get(column),
+        "recall": decision.recall.get(column),
+    }
+    for name, found in targets.items():
+        if found:
             text += f", {'for' if found.reached else 'short of'} a {name} of {found.target:g}"
     return text
 

@@ -29,7 +29,7 @@ class SavedTokenizer:
         else:
             self._backend.no_truncation()
         posts = self._backend.encode_batch([texts] if isinstance(texts, str) else texts)
-        found = {"input_ids": [post.ids for post in posts]}
+        found: dict[str, list[Any]] = {"input_ids": [post.ids for post in posts]}
         if options.get("return_offsets_mapping"):
             found["offset_mapping"] = [post.offsets for post in posts]
         return {name: each[0] for name, each in found.items()} if isinstance(texts, str) else found

@@ -1,0 +1,1 @@
+"""The HTTP server: its own API, and those of OpenAI and Perspective."""
