@@ -1,10 +1,7 @@
 """A post's sentences and words, and the parts of it that are scored on their own."""
 
 import re
-from collections.abc import Iterable
 from itertools import pairwise
-
-import pandas as pd
 
 from tailfold.data.scripts import PLACEHOLDER
 
@@ -18,7 +15,8 @@ _WORD = re.compile(
     rf"[{_HAN_AND_KANA}]|[{_THAI_TO_KHMER}]{{1,6}}|[^\s{_HAN_AND_KANA}{_THAI_TO_KHMER}]{{1,24}}"
 )
 _LETTER = re.compile(r"[^\W\d_]")
-_LONG, _WINDOW, _OVERLAP = 40, 24, 6  # words
+# In words. A long post may lack stops, so its long sentences are read in overlapping windows.
+_LONG_POST, _LONG_SENTENCE, _WINDOW, _STRIDE = 40, 16, 10, 7
 
 
 def spans(text: str) -> list[Span]:
@@ -35,31 +33,21 @@ def word_spans(text: str, start: int, end: int) -> list[Span]:
     return [found.span() for found in _WORD.finditer(text, start, end)]
 
 
-def part_spans(text: str) -> list[Span]:
-    """The sentences that have words, with long ones in overlapping windows."""
+def part_spans(text: str, sentences: list[Span] | None = None) -> list[Span]:
+    """The sentences or windows that have words."""
+    parts = spans(text) if sentences is None else sentences
+    if len(text) > _LONG_POST and len(_WORD.findall(text)) > _LONG_POST:
+        parts = [window for sentence in parts for window in _windows(text, *sentence)]
     return [
         (start, end)
-        for sentence in spans(text)
-        for start, end in _windows(text, *sentence)
+        for start, end in parts
         if end - start == len(text) or _LETTER.search(PLACEHOLDER.sub("", text[start:end]))
     ]
 
 
-def parts_of(texts: Iterable[str]) -> pd.DataFrame:
-    """`post` (its position), `start`, `end` and `text` of each part that is not its whole post."""
-    rows = [
-        (post, start, end, text[start:end])
-        for post, text in enumerate(texts)
-        for start, end in part_spans(text)
-        if end - start < len(text)
-    ]
-    types = {"post": int, "start": int, "end": int, "text": "str"}
-    return pd.DataFrame(rows, columns=list(types)).astype(types)
-
-
 def _windows(text: str, start: int, end: int) -> list[Span]:
-    if end - start <= _LONG or len(words := word_spans(text, start, end)) <= _LONG:
+    if len(words := word_spans(text, start, end)) <= _LONG_SENTENCE:
         return [(start, end)]
-    steps = -(-(len(words) - _WINDOW) // (_WINDOW - _OVERLAP))
+    steps = -(-(len(words) - _WINDOW) // _STRIDE)
     firsts = [step * (len(words) - _WINDOW) // steps for step in range(steps + 1)]
     return [(words[first][0], words[first + _WINDOW - 1][1]) for first in firsts]

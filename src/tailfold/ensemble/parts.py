@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from tailfold.tasks import Tasks
 
 _MARGIN = 0.1  # in log-odds: a sentence says less for sure than a post does
-_MANY = 24  # parts. Past it, a part's odds are shared out, so that false alarms do not pile up.
+_MANY = 48  # parts. Past it, a part's odds are shared out, so that false alarms do not pile up.
 
 
 def strongest(

@@ -70,7 +70,9 @@ def _embedded(
         with progress("embedding", len(tokens.ids), "token") as bar:
             for place, (vectors, states) in run(_embed_shard, shards):
                 rows = parts[place]
-                yield Rows(keys[rows], tokens.cut_short[rows], vectors, states, tokens.ends_of(rows))
+                yield Rows(
+                    keys[rows], tokens.cut_short[rows], vectors, states, tokens.ends_of(rows)
+                )
                 bar.update(len(shards[place].tokens.ids))
 
 
