@@ -22,7 +22,6 @@ from tailfold.data.rows import (
     splits_in,
     with_columns,
 )
-from tailfold.data.rows import read_codes as read_codes
 from tailfold.data.settings import PLAIN, Files
 from tailfold.data.tables import read_table, refuse_cells, refuse_too_many
 from tailfold.data.votes import Agreement, Votes, by_post, majority

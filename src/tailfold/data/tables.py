@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from tailfold.data.cells import as_text as as_text
-from tailfold.data.cells import fields_of, nested_column, parsed
+from tailfold.data.cells import as_text, fields_of, nested_column, parsed
 from tailfold.data.formats.delimited import Source, read_delimited
 from tailfold.data.formats.records import read_json, read_parquet
 from tailfold.data.formats.table import MAX_CELL, Table, key
