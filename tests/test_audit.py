@@ -97,6 +97,11 @@ def test_a_groups_name_is_among_the_few_words_tried_in_scripts_with_and_without_
     assert model.tokens <= 150 and words["control"].any()
 
 
+def test_there_may_be_no_word_to_try():
+    train = toy_frame(np.eye(6)[:2], text=["!", "one"])
+    assert trigger_words(Keywords("one"), ["bad:bad"], train, 0, tokens=150).empty
+
+
 def test_of_classes_alone_all_but_the_commonest_are_flags():
     train = toy_frame([[0, 0, 0, 0, 1, 0]] * 2 + [[1, 0, 0, 1, 0, 0]])
     pets = TaskSettings(kind="multiclass", column="pet", labels=["cat", "dog", "fox"])

@@ -70,6 +70,7 @@ def page(results: Results) -> str:
         names=dict(zip(tasks.columns, tasks.names, strict=True)),
         gate=results.decision.gate,
         joint=results.decision.joint,
+        recall_targets=results.decision.recall,
         never=NEVER,
         precise=PRECISE,
         contaminated=contaminated,
