@@ -17,7 +17,8 @@ from tailfold.model.card import Card
 from tailfold.params import Params, Seed
 from tailfold.workspace import store
 
-_TOKENS, _FOR_WORDS = 60_000, 0.25
+_TOKENS = 54_000  # encoders see about 60,000, as they read long posts whole and in parts
+_FOR_WORDS = 0.25
 _LONGEST = 400  # characters that are used of a post, so that a few long ones do not take it all
 _FEWEST, _MOST = 20, 2000  # flagged posts, and unflagged ones
 

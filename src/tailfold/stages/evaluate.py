@@ -157,7 +157,6 @@ def _plot(languages: pd.DataFrame, labels: pd.DataFrame) -> None:
 def _submit(final: store.Round, train: pd.DataFrame, tasks: Tasks, params: Params) -> None:
     names = params.get("submission", Submission)
     form = params.get("submission_files", SubmissionFiles, SubmissionFiles())
-    store.SUBMISSIONS.mkdir(exist_ok=True)
     known = train.groupby("language")[tasks.columns].count()
     # A language whose training posts do not have a task is not asked for it.
     lacking = {task: known.index[known[task.columns].sum(axis="columns") == 0] for task in tasks}
@@ -168,3 +167,5 @@ def _submit(final: store.Round, train: pd.DataFrame, tasks: Tasks, params: Param
         )
         asked = {task: flags[~flags["language"].isin(lacking[task])] for task in tasks}
         write_submission(store.SUBMISSIONS / split, asked, names, form)
+    if not any(store.SUBMISSIONS.glob("*")):  # or DVC would warn of an empty folder
+        store.skip(store.SUBMISSIONS, "there are no dev, test or unlabelled posts to submit")
