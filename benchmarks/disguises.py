@@ -8,12 +8,17 @@ Only posts that a disguise changes count towards it.
 
 import re
 import sys
+import time
 from collections.abc import Callable
+from pathlib import Path
 
 import pandas as pd
 
 import tailfold
+from tailfold.data.cleaning import undisguised
+from tailfold.data.guessing import Guesser
 from tailfold.evaluation.stress import DISGUISES
+from tailfold.model.card import GUESSER
 from tailfold.model.classifier import Model
 
 
@@ -43,7 +48,13 @@ def main(folder: str, path: str, most: str = "300") -> None:
     model, without = tailfold.load(folder), tailfold.load(folder)
     without.card.cleaning = model.card.cleaning.model_copy(update={"disguises": False})
     posts = pd.read_csv(path, keep_default_na=False).sample(frac=1, random_state=0)
+    flagged(model, posts[:50])  # loads the encoder and Unicode's tables
+    lexicon, start = Guesser.read(Path(folder, GUESSER).read_bytes()).lexicon, time.process_time()
+    touched = sum(undisguised(p.text, p.language, lexicon) != p.text for p in posts.itertuples())
+    middle = time.process_time()
     caught = posts[flagged(model, posts)][: int(most)]
+    share = (middle - start) / (time.process_time() - middle)
+    print(f"the step changes {touched} of {len(posts)} posts, in {share:.1%} of predicting's time")
     print(f"{len(caught)} posts caught as {model.labels[0]}")
     for name, disguise in (DISGUISES | WHOLE_POST).items():
         changed = caught.assign(text=[disguise(text, 0) for text in caught["text"]])
