@@ -90,9 +90,12 @@ def add(
     refuse_missing_files(Path(data.path))
     # What comes back from a spreadsheet or a tool is seldom saved as the first files were.
     usual = data.model_copy(update={"id": data.id or "id", "default_language": None})
-    plain = usual.model_copy(update=PLAIN.model_dump(include={"encoding", "sheet", "header"}))
+    plain = usual.model_copy(update={"encoding": PLAIN.encoding, "header": None})
     flags = {"text": text, "id": id, "language": language, "default_language": default_language}
-    ways = [files_from(f, header, **flags, sheet=sheet, encoding=encoding) for f in (plain, usual)]
+    ways = [
+        files_from(files, header, **flags, sheet=sheet, encoding=encoding)
+        for files in (plain, plain.model_copy(update={"sheet": None}), usual)
+    ]
     counts: Counter[str] = Counter()
     source = read_source(file, tasks, ways, counts)
     for flag, column in {"text": text, "id": id, "language": language}.items():

@@ -18,7 +18,7 @@ from tailfold.data.posts import obeying_gates
 from tailfold.data.reading import KEY, Notes
 from tailfold.data.rows import columns_named, read_codes, splits_in, with_columns
 from tailfold.data.settings import Cleaning, Data, Files
-from tailfold.data.tables import read_table, refuse_cells, texts_in
+from tailfold.data.tables import DELIMITED, read_table, refuse_cells, texts_in
 from tailfold.errors import UserError
 from tailfold.loop import additions
 from tailfold.loop.additions import CHANGE, COLUMNS, LABELLED_SPLITS, NEW
@@ -89,6 +89,8 @@ def addition(
     new, changed = posts[posts["change"] == NEW], posts[~posts["change"].isin(["", NEW])]
     if not is_split and len(new) and (named := split_in(source.path.stem)) in ("dev", "test"):
         raise UserError(f"{source.path} is named like a split; say --split {named}, or train")
+    repeats = int(new["text"].isin(known["text"]).sum())
+    notes.counts["new by their id, though their text is a known post's"] = repeats
     if source.files.group and key(source.files.group) not in source.table:
         notes.counts[f'new, with no column "{source.files.group}" to group them by'] = len(new)
     if RANK in source.table and split in ("dev", "test"):
@@ -109,6 +111,8 @@ def _rows(
     name, table, files = str(source.path), source.table, source.files
     empty = pd.Series("", table.index, "str")
     ids = table.get(key(files.id or ""), empty).str.strip()
+    # pandas saves whole numbers as 7.0 once their column has a gap.
+    ids = ids.where(ids.isin(known["id"]), ids.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
     if REFERENCE in table:
         ids = table[REFERENCE].str.removeprefix(REFERENCE_PREFIX).mask(table[REFERENCE] == "", ids)
     texts = texts_in(name, table, files) if key(files.text) in table else empty
@@ -223,14 +227,17 @@ def _with_changes(
     given = posts[tasks.columns].to_numpy()
     before = known[tasks.columns].reindex(posts["post"]).to_numpy()
     labelled, is_known = np.isfinite(given).any(axis=1), (posts["post"] >= 0).to_numpy()
-    if not labelled.any():
-        advice = "fill in its label columns"
-        if "annotation_id" in source.table:
-            advice = "export JSON, since in Label Studio's CSV a column hides its question's answer"
-        raise UserError(f"no row of {source.path} has a label; {advice}")
     textless = ~is_known & (posts["text"].str.strip() == "").to_numpy()
     changes = np.where(labelled & ~is_known & ~textless, NEW, "").astype(object)
     differs = np.isfinite(given) & (given != before) & is_known[:, None]
+    unanswered = not (differs if REFERENCE in source.table else labelled).any()
+    if unanswered and "annotation_id" in source.table and source.path.suffix in DELIMITED:
+        raise UserError(
+            f"{source.path} has no new label; export JSON, since in Label Studio's CSV "
+            "a column hides the answer of the same name"
+        )
+    if not labelled.any():
+        raise UserError(f"no row of {source.path} has a label; fill in its label columns")
     for row in np.flatnonzero(differs.any(axis=1)):
         changes[row] = "; ".join(
             f"{tasks.names[n]}: {before[row, n]:g} to {given[row, n]:g}".replace(": nan", ": empty")
