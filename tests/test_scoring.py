@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -218,3 +219,13 @@ def test_a_model_is_scored_on_a_behavioural_suite_outside_its_repo(suite):
 def test_a_misnamed_column_is_refused(suite, options, message):
     with pytest.raises(UserError, match=message):
         score(*AS_HATECHECK, *options)
+
+
+def test_a_model_of_files_without_a_header_reads_a_suites_own(suite):
+    card = json.loads((MODEL / "model.json").read_bytes())
+    card["files"]["header"] = ["id", "text", "bad"]
+    Path("model").mkdir()
+    Path("model/model.json").write_text(json.dumps(card))
+    suite.assign(pred_bad=1).to_csv("test_suite_cases.csv")
+    scores = score(*AS_HATECHECK, "--model", "model", "--pred", "test_suite_cases.csv")
+    assert scores["bad"]["labels"]["bad"]["recall"] == 1

@@ -30,6 +30,9 @@ def files_from(usual: "Files", header: str | None, **flags: str | list[str] | No
         for name, value in flags.items()
         if value is not None
     }
+    # A column that train's files lack shows a file with a header of its own.
+    if usual.header and (text := given.get("text")) and text not in usual.header:
+        given["header"] = None
     try:
         return usual.model_validate(
             usual.model_dump() | given | ({"header": column_names(header)} if header else {})

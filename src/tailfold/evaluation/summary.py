@@ -52,7 +52,7 @@ def caveats(
     return lines
 
 
-def precision_targets(decision: Decision, labels: pd.DataFrame, recall: str) -> list[str]:
+def target_notes(decision: Decision, labels: pd.DataFrame, recall: str) -> list[str]:
     """`recall` names the column of `labels` that belongs to this decision."""
     oof, lines = labels[(labels["split"] == "oof") & (labels["positives"] > 0)], []
 

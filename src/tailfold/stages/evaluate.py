@@ -22,7 +22,7 @@ from tailfold.evaluation.scores import (
 )
 from tailfold.evaluation.settings import Submission, SubmissionFiles
 from tailfold.evaluation.submissions import write_submission
-from tailfold.evaluation.summary import caveats, precision_targets, summary_text
+from tailfold.evaluation.summary import caveats, summary_text, target_notes
 from tailfold.files import write_bytes
 from tailfold.members.kinds import Members
 from tailfold.params import Params
@@ -77,9 +77,9 @@ def main(params: Params) -> None:
     notes = caveats(scores, labels, copies, rows[rows["what"] == store.SHARED_GROUP], tasks)
     decision = _decision(final.ensemble)
     notes += chance_warnings(scored[scored["split"] == "oof"], decision, *oof, tasks)
-    notes += precision_targets(decision, labels, "recall")
+    notes += target_notes(decision, labels, "recall")
     if final.shipped.exists():
-        found = precision_targets(_decision(final.shipped), labels, "recall_shipped")
+        found = target_notes(_decision(final.shipped), labels, "recall_shipped")
         notes += [f"In {store.MODEL}/, {line}" for line in found]
     summary = summary_text(scores, notes)
     write_bytes(store.METRICS / "summary.txt", summary.encode())
