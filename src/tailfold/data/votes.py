@@ -27,8 +27,7 @@ def majority(votes: Votes, task: Task) -> np.ndarray:
     else:
         negative = votes.cast - votes.positive
         ahead, tied = votes.positive > negative, votes.positive == negative
-    labels: np.ndarray = np.where(tied, np.float32("nan"), ahead)
-    return labels
+    return np.where(tied, np.float32("nan"), ahead)
 
 
 def by_post(votes: Votes, posts: np.ndarray, annotators: np.ndarray) -> Votes:
@@ -36,7 +35,7 @@ def by_post(votes: Votes, posts: np.ndarray, annotators: np.ndarray) -> Votes:
 
     def summed(counts: np.ndarray) -> np.ndarray:
         given = pd.DataFrame(np.where(votes.cast > 0, counts, np.float32("nan")))
-        return given.groupby([posts, annotators]).last().groupby(level=0).sum().to_numpy(np.int32)
+        return np.asarray(given.groupby([posts, annotators]).last().groupby(level=0).sum(), int)
 
     return Votes(summed(votes.positive), summed(votes.cast))
 
