@@ -92,7 +92,8 @@ def test_the_doubtful_table_reads_back_with_the_same_labels(settings, tmp_path):
     tasks = Tasks({"task": TaskSettings(**settings)})
     labels = np.array([[1, 1], [0, 0], [1, 0]], np.float32)[:, : len(tasks.columns)]
     posts = pd.DataFrame({"id": ["007", "-a", "c"], "language": "en", "text": ["=1+1", "ş", "x"]})
-    table = doubtful_table(tasks.with_labels(posts, labels), 1 - labels, tasks, PLAIN)
+    train = tasks.with_labels(posts.assign(key="0"), labels)
+    table = doubtful_table(train, 1 - labels, tasks, PLAIN)
     write_csv(path := tmp_path / "doubtful.csv", table)
     assert path.read_bytes().startswith(b"\xef\xbb\xbf") and "'=1+1" in path.read_text("utf-8")
     read = read_posts(path, tasks).reset_index(drop=True)

@@ -22,8 +22,8 @@ from tailfold.data.tables import DELIMITED, read_table, refuse_cells, texts_in
 from tailfold.errors import UserError
 from tailfold.loop import additions
 from tailfold.loop.additions import CHANGE, COLUMNS, LABELLED_SPLITS, NEW
-from tailfold.loop.doubts import REFERENCE, REFERENCE_PREFIX
-from tailfold.loop.matching import same_id, same_text
+from tailfold.loop.doubts import REFERENCE, REFERENCE_FORM
+from tailfold.loop.matching import ABOUT, same_id, same_text
 from tailfold.loop.suggesting import RANK
 from tailfold.tasks import Tasks
 
@@ -113,8 +113,7 @@ def _rows(
     ids = table.get(key(files.id or ""), empty).str.strip()
     # pandas saves whole numbers as 7.0 once their column has a gap.
     ids = ids.where(ids.isin(known["id"]), ids.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
-    if REFERENCE in table:
-        ids = table[REFERENCE].str.removeprefix(REFERENCE_PREFIX).mask(table[REFERENCE] == "", ids)
+    reference = table.get(REFERENCE, empty).str.extract(REFERENCE_FORM)
     texts = texts_in(name, table, files) if key(files.text) in table else empty
 
     # Any three letters are some language's code, so such a name counts only for train's.
@@ -127,7 +126,8 @@ def _rows(
 
     # A pool's own splits say nothing of the posts that were picked from it.
     divided = None if split or RANK in table else splits_in(table, files, counts)
-    rows = pd.DataFrame({"id": ids, "text": texts})
+    rows = pd.DataFrame({"id": reference["id"].fillna(ids), "text": texts})
+    rows["key"] = reference["key"].fillna("")
     rows["language"] = respelled(languages, known["language"].unique())
     rows["split"] = split or "train" if divided is None else divided.replace("unlabeled", "train")
     return rows.reset_index(drop=True), bool(split) or divided is not None
@@ -169,7 +169,7 @@ def _identified(
     counts[what] += int((taken & (places < 0)).sum())
 
     posts["id"] = posts["id"].mask(nameless, f"{stem}_" + (posts.index + 1).astype("str"))
-    posts.loc[places >= 0, :] = known.loc[places[places >= 0], posts.columns].to_numpy()
+    posts.loc[places >= 0, ABOUT] = known.loc[places[places >= 0], ABOUT].to_numpy()
     return posts.assign(post=places).iloc[post_of].reset_index(drop=True)
 
 

@@ -10,8 +10,8 @@ from tailfold.data.formats.table import key
 from tailfold.data.settings import Files
 from tailfold.tasks import Task, Tasks
 
-# A spreadsheet would round a tweet's id, and Label Studio would make 7 of 007, but not in this.
-REFERENCE, REFERENCE_PREFIX = "corrects", "post "
+# A spreadsheet rounds a tweet's id, and Label Studio makes 7 of 007, but neither touches this.
+REFERENCE, REFERENCE_FORM = "corrects", r"^post (?P<id>.+) #(?P<key>\w+)$"
 
 
 def doubts(train: pd.DataFrame, probabilities: np.ndarray, tasks: Tasks) -> np.ndarray:
@@ -42,7 +42,7 @@ def doubtful_table(
     rows = np.argsort(-highest, kind="stable")[: np.count_nonzero(highest)]
     posts, names = train.iloc[rows], np.array(tasks.names, object)
     table = {
-        REFERENCE: REFERENCE_PREFIX + posts["id"],
+        REFERENCE: "post " + posts["id"] + " #" + posts["key"],
         files.id or "id": posts["id"],
         files.language or "language": posts["language"],
         files.text: posts["text"],

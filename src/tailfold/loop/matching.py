@@ -11,13 +11,14 @@ from tailfold.data.duplicates import Fingerprints
 from tailfold.data.languages import UNDETERMINED
 from tailfold.data.settings import Cleaning
 
-_ABOUT = ["id", "language", "text", "split"]
+ABOUT = ["id", "language", "text", "split"]
 
 
 def same_id(rows: pd.DataFrame, known: pd.DataFrame, cleaning: Cleaning) -> pd.DataFrame:
     """Each `row` and known `post` that share an id, by place, and whether the text `agrees`.
 
-    The row's text may be missing, or be the post's as it was typed or as it was cleaned.
+    The row's text may be missing, or be the post's as it was typed or as it was cleaned. A row may
+    also have the `key` of the typed text, which outlasts a change to the cleaning.
     """
     pairs = _placed(rows, "row").merge(_placed(known, "post"), on="id", suffixes=("", "_known"))
     languages = pairs[["language", "language_known"]]
@@ -28,6 +29,9 @@ def same_id(rows: pd.DataFrame, known: pd.DataFrame, cleaning: Cleaning) -> pd.D
         typed = others["text_known"].tolist()
         cleaned = clean_all(typed, others["language_known"].tolist(), cleaning)
         given, *forms = (Fingerprints.of(t).keys for t in (others["text"].tolist(), typed, cleaned))
+        if "key" in rows:
+            keys = rows["key"].to_numpy(object)[others["row"]]
+            given = np.where(keys == "", given, keys)
         agrees[~agrees] = (given == np.stack(forms)).any(axis=0)
     return pairs.assign(agrees=agrees)
 
@@ -37,9 +41,9 @@ def same_text(rows: pd.DataFrame, known: pd.DataFrame, places: np.ndarray) -> pd
     by = ["split", "text", *["language"] * bool((rows["language"] != UNDETERMINED).all())]
     free = _placed(known, "post")
     free = free[~free["post"].isin(places) & free["text"].isin(rows["text"]) & (free["text"] != "")]
-    first, second = (t.assign(nth=t.groupby(by).cumcount()) for t in (rows[_ABOUT], free))
+    first, second = (t.assign(nth=t.groupby(by).cumcount()) for t in (rows[ABOUT], free))
     return first.reset_index(names="row").merge(second, on=[*by, "nth"]).set_index("row")["post"]
 
 
 def _placed(posts: pd.DataFrame, name: str) -> pd.DataFrame:
-    return posts[_ABOUT].assign(**{name: np.arange(len(posts))})
+    return posts[ABOUT].assign(**{name: np.arange(len(posts))})
