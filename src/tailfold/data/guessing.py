@@ -77,6 +77,8 @@ class Guesser:
         """
         languages = posts["language"].copy()
         unnamed = (languages == UNDETERMINED) | (UNDETERMINED in self.languages)
+        if not unnamed.any():
+            return languages
         texts = posts["text"][unnamed & (languages == UNDETERMINED)].map(without_addresses)
         languages[unnamed] = self.nearest(posts[unnamed], self.languages)
         suspects = texts[self.foreign(texts)]

@@ -11,6 +11,8 @@ _CHARACTERS = 20_000  # whose n-grams are sorted at once, so that they stay in t
 
 
 def chunks(texts: list[str], characters: int = _CHARACTERS) -> list[slice]:
+    if texts and sum(map(len, texts)) + 2 * len(texts) < characters:
+        return [slice(0, len(texts))]
     ends = np.cumsum([len(text) + 2 for text in texts], dtype=int) // characters
     edges = [*np.flatnonzero(np.diff(ends, prepend=-1)), len(texts)]
     return [slice(start, end) for start, end in pairwise(edges)]
@@ -18,7 +20,8 @@ def chunks(texts: list[str], characters: int = _CHARACTERS) -> list[slice]:
 
 def count_ngrams(texts: list[str], longest: int, shortest: int = 1) -> sparse.csr_array:
     """Posts x hashes, for n-grams of `shortest` to `longest` characters."""
-    return sparse.vstack([_count(texts[part], longest, shortest) for part in chunks(texts)], "csr")
+    parts = [_count(texts[part], longest, shortest) for part in chunks(texts)]
+    return parts[0] if len(parts) == 1 else sparse.vstack(parts, "csr")
 
 
 def _count(texts: list[str], longest: int, shortest: int) -> sparse.csr_array:

@@ -1,6 +1,7 @@
 """A post's parts, as rows that a member scores beside it."""
 
-import numpy as np
+from itertools import repeat
+
 import pandas as pd
 
 from tailfold.data.sentences import part_spans, spans
@@ -9,7 +10,7 @@ from tailfold.data.sentences import part_spans, spans
 # that piles up false alarms, so those of a longer post are read apart.
 _FEW_SENTENCES = 4
 _SHORT = 2000  # characters, since each part carries a copy of its post
-_OWN = {"post": int, "start": int, "end": int, "text": "str", "context": "str"}
+_OWN = {"post": int, "part": bool, "start": int, "end": int, "text": "str", "context": "str"}
 
 
 def with_parts(posts: pd.DataFrame) -> pd.DataFrame:
@@ -17,14 +18,14 @@ def with_parts(posts: pd.DataFrame) -> pd.DataFrame:
 
     A part of a short post has that post's text as `context`, and its `start` and `end` there.
     """
-    posts = posts.reset_index(drop=True).assign(post=np.arange(len(posts)), part=False)
-    found = []
+    found: list[tuple[int, bool, int, int, str, str | None]] = []
     for post, text in enumerate(posts["text"].tolist()):
         sentences = spans(text)
         context = text if len(sentences) <= _FEW_SENTENCES and len(text) <= _SHORT else None
         parts = [span for span in part_spans(text, sentences) if span != (0, len(text))]
-        found += [(post, *span, text[slice(*span)], context) for span in parts]
-    own = pd.DataFrame(found, columns=list(_OWN)).astype(_OWN)
-    inherited = posts.drop(columns="text").iloc[own["post"]].reset_index(drop=True)
-    rows = pd.concat([posts.assign(start=0, end=0), inherited.assign(**own, part=True)])
-    return rows.sort_values("post", kind="stable", ignore_index=True)
+        found.append((post, False, 0, 0, text, None))
+        found += [(post, True, *span, text[slice(*span)], context) for span in parts]
+    columns = zip(_OWN.items(), zip(*found, strict=True) if found else repeat(()), strict=False)
+    own = pd.DataFrame({name: pd.Series(values, dtype=kind) for (name, kind), values in columns})
+    inherited = posts.loc[:, ~posts.columns.isin(_OWN)].take(own["post"])
+    return pd.concat([inherited.reset_index(drop=True), own], axis="columns")

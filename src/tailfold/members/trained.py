@@ -96,10 +96,11 @@ class Trained(Settings):
         @_reading(folder)  # large fold models are read in turn
         def score(posts: pd.DataFrame) -> Scored:
             rows = posts.iloc[covered := self._covered(posts)]
-            nearest = inputs.guesser.nearest(rows, manifest.languages)
-            rows = rows.assign(language=nearest.mask(rows["language"] == FOREIGN, FOREIGN))
+            nearest = inputs.guesser.nearest(rows, manifest.languages).to_numpy()
+            rows = rows.assign(language=np.where(rows["language"] == FOREIGN, FOREIGN, nearest))
             rows = with_parts(rows) if inputs.parts else rows.assign(part=False)
-            rows["language"] = rows["language"].mask(inputs.guesser.foreign(rows["text"]), FOREIGN)
+            if (foreign := inputs.guesser.foreign(rows["text"].tolist())).any():
+                rows["language"] = rows["language"].mask(foreign, FOREIGN)
             probabilities = np.empty((len(rows), len(tasks.columns)), np.float32)
             counts = Counter[str]()
             with progress("predicting", len(covered), hidden=len(covered) <= _AT_ONCE) as bar:

@@ -56,13 +56,16 @@ def in_batches(
         halves = (half for batch in batches[-workers:] for half in np.array_split(batch, 2))
         batches[-workers:] = [half for half in halves if len(half)]
     sizes = np.array([tokens.lengths[batch].sum() for batch in batches])
-    shares = workers * -(-sizes.sum() // (workers * budget))
-    share_of = (sizes.cumsum() - sizes / 2) * shares // sizes.sum()
-    packs = np.split(np.arange(len(batches)), np.flatnonzero(np.diff(share_of)) + 1)
+    loads = np.zeros(workers * max(1, sizes.sum() // (workers * budget)), int)
+    packs: list[list[np.ndarray]] = [[] for _ in loads]
+    for place in np.argsort(-sizes, kind="stable"):
+        packs[lightest := loads.argmin()].append(batches[place])
+        loads[lightest] += sizes[place]
 
-    def run(pack: np.ndarray) -> list[T]:
+    def run(pack: list[np.ndarray]) -> list[tuple[np.ndarray, T]]:
         with torch.no_grad():
-            return list(model([tokens.batch(batches[n], hardware.device).ids for n in pack]))
+            outputs = model([tokens.batch(batch, hardware.device).ids for batch in pack])
+            return list(zip(pack, outputs, strict=True))
 
     with parallel_map(workers) as mapped:
-        yield from zip(batches, chain.from_iterable(mapped(run, packs)), strict=True)
+        yield from chain.from_iterable(mapped(run, filter(None, packs)))

@@ -17,7 +17,7 @@ from tailfold.tasks import Tasks
 
 _FEWEST_STEPS = 200  # small data sets get smaller batches, down to _SMALLEST_BATCH
 _SMALLEST_BATCH = 8
-_SCORED_AT_ONCE = 1024  # rows of states, which stay in a CPU's cache
+_SCORED_AT_ONCE = 512  # rows of states: they stay in a CPU's cache, and need little padding
 
 
 def fit_head(
@@ -40,7 +40,7 @@ def fit_head(
     masks = Masks(rng)
     for _ in range(chosen.epochs if len(rows) else 0):
         for batch in shuffled_batches(features.lengths, rows, size, rng):
-            logits = head(head.inputs(features, batch, _dtype(hardware), masks), masks)
+            logits = head(head.inputs(features, batch, dtype_of(hardware), masks), masks)
             loss(logits, to_device(targets[batch], device)).backward()
             optimizer.step()
             schedule.step()
@@ -56,7 +56,7 @@ def logits_of(heads: list[Head], features: Features, rows: np.ndarray) -> Tensor
 
     @torch.no_grad()
     def score(batch: np.ndarray) -> Tensor:
-        inputs = heads[0].inputs(features, batch, _dtype(hardware))
+        inputs = heads[0].inputs(features, batch, dtype_of(hardware))
         return torch.stack([head(inputs) for head in heads])
 
     nothing = torch.stack([head.prior[:0] for head in heads])
@@ -66,7 +66,7 @@ def logits_of(heads: list[Head], features: Features, rows: np.ndarray) -> Tensor
     return require_finite(logits, "a head's output is not finite; lower the member's learning_rate")
 
 
-def _dtype(hardware: Hardware) -> torch.dtype:
+def dtype_of(hardware: Hardware) -> torch.dtype:
     """fp16 would need its loss scaled, for little gain in so small a network."""
     return torch.bfloat16 if hardware.dtype == torch.bfloat16 else torch.float32
 

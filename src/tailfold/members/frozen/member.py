@@ -19,7 +19,7 @@ from tailfold.members.encoder.outputs import to_probabilities
 from tailfold.members.encoder.threads import parallel_map
 from tailfold.members.encoder.weights import serialised, weights_path
 from tailfold.members.frozen import Frozen
-from tailfold.members.frozen.fitting import fit_head, logits_of
+from tailfold.members.frozen.fitting import dtype_of, fit_head, logits_of
 from tailfold.members.frozen.head import BY_LANGUAGE, Features, Head, Scaling
 from tailfold.members.frozen.parts import Embed, embedded_with_parts
 from tailfold.members.frozen.pooled import PooledHead
@@ -156,6 +156,8 @@ def _load(
     for fold, head in enumerate(heads):
         weights = load_file(weights_path(folder, fold, kind.SUFFIX))
         head.load_state_dict(weights | {name: _with_mean(weights[name]) for name in BY_LANGUAGE})
+        # Once, and not for every batch.
+        head.hidden.weight.data = head.hidden.weight.data.to(dtype_of(Hardware.best()))
     return scaling, [head.to(Hardware.best().device) for head in heads]
 
 

@@ -25,7 +25,8 @@ def weighted(counts: sparse.csr_array, vocabulary: pd.Index, idf: np.ndarray) ->
 
 
 def lengths(features: sparse.csr_array) -> np.ndarray:
-    return np.asarray(np.sqrt(features.power(2).sum(axis=1)))
+    """Of rows that are not empty."""
+    return np.asarray(np.sqrt(np.add.reduceat(features.data**2, features.indptr[:-1])))
 
 
 def tfidf(counts: sparse.csr_array, vocabulary: pd.Index, idf: np.ndarray) -> sparse.csr_array:

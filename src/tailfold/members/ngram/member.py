@@ -68,8 +68,9 @@ class FoldMean:
             if language == FOREIGN:  # it knows none of their n-grams, and would give a base rate
                 continue
             by_fold = self._model(language).probabilities(texts[rows].tolist())
-            folds = [self._tasks.normalised(each) for each in by_fold]
-            result[rows] = np.ma.masked_invalid(folds).mean(axis=0).filled(np.nan)
+            folds = np.array([self._tasks.normalised(each) for each in by_fold])
+            with np.errstate(invalid="ignore"):  # a label that no fold has learnt
+                result[rows] = np.nansum(folds, axis=0) / np.isfinite(folds).sum(axis=0)
         return Scored(result, {})
 
 
