@@ -1,6 +1,7 @@
 """Reading the whole post, and flagging nothing that cannot be read."""
 
 from dataclasses import replace
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -218,3 +219,17 @@ def test_a_file_gets_a_reason_for_each_flag_that_stays_text(model, tmp_path):
         "",
         "'=stupid, idiot | =stupid idiot",
     ]
+
+
+@pytest.mark.pipeline
+def test_a_test_post_that_no_member_can_read_is_scored_and_submitted_without_a_flag(fresh):
+    path = fresh.path / "data/sample/test/eng.csv"
+    posts = pd.read_csv(path)
+    posts.loc[:1, "text"] = ["안녕하세요", "..."]
+    posts.to_csv(path, index=False)
+    fresh.run_here()
+    submitted = pd.read_csv(
+        ZipFile(fresh.path / "submissions/test/subtask_1.zip").open("subtask_1/pred_eng.csv")
+    )
+    assert submitted["id"].tolist() == posts["id"].tolist()
+    assert submitted["polarization"][:2].tolist() == [0, 0]

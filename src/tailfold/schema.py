@@ -37,7 +37,7 @@ class Schema(Settings):
             (
                 "ensemble.whole_post",
                 self.ensemble.whole_post,
-                [*self.tasks, *labels],
+                ["*", *self.tasks, *labels],
                 "task or label",
             ),
             ("definitions", self.definitions, labels, "label"),

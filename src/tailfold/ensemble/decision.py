@@ -65,7 +65,8 @@ class Decision(BaseModel):
                 column
                 for task in tasks
                 for label, column in zip(task.labels, task.columns, strict=True)
-                if task.kind != "multiclass" and not {task.name, label} & {*settings.whole_post}
+                if task.kind != "multiclass"
+                and not {"*", task.name, label} & {*settings.whole_post}
             ],
         )
         fitted = decision.probabilities(oof, tasks)
@@ -84,7 +85,7 @@ class Decision(BaseModel):
             parts = self._combined(votes.on_parts(), tasks)
             result = strongest(result, parts, votes.parts.post, tasks, self.by_part)
         if votes.blank is not None:
-            result[votes.blank] = 0
+            result[votes.blank & votes.voted()] = 0
         return result
 
     def _combined(self, votes: Votes, tasks: Tasks) -> np.ndarray:

@@ -33,7 +33,8 @@ def use(names: list[str], path: Path) -> list[str]:
     chosen = [name for name in names if name in recipes][-1:]
     for recipe in recipes.values() if chosen else []:
         changes = _changes(recipe, sections)
-        if all(_value(sections, key) == own for key, (own, _) in changes.items()):
+        # A params.yaml from an earlier release lacks the newer keys.
+        if all(_value(sections, key, own) == own for key, (own, _) in changes.items()):
             _set(sections, {key: usual for key, (_, usual) in changes.items()})
     for name in names:
         replaced |= _sections(presets[name])
@@ -56,10 +57,10 @@ def _changes(recipe: Path, sections: dict[str, str]) -> dict[str, list[Any]]:
     return own
 
 
-def _value(sections: dict[str, str], key: str) -> Any:
+def _value(sections: dict[str, str], key: str, absent: Any = None) -> Any:
     value = YAML(typ="safe").load(sections.get(key.split(".")[0], ""))
     for part in key.split("."):
-        value = value.get(part) if isinstance(value, dict) else None
+        value = value.get(part, absent) if isinstance(value, dict) else absent
     return value
 
 

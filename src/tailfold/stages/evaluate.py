@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tailfold.data.settings import GIVEN_LANGUAGE
+from tailfold.data.languages import FOREIGN
 from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.settings import PseudoLabel
 from tailfold.evaluation.chance import chance_warnings
@@ -99,10 +100,14 @@ def _scored(ensemble: Path, gold: dict[str, pd.DataFrame], tasks: Tasks) -> pd.D
 
 
 def _predicted(ensemble: Path, split: str, tasks: Tasks) -> pd.DataFrame:
-    """The labels of the posts that some member covers."""
+    """The labels of the posts that some member covers. One that none could read has no flag."""
     probabilities = store.read(ensemble / f"{split}_probabilities.parquet")
     labels = store.read(ensemble / f"{split}_labels.parquet")
-    return labels[probabilities[tasks.columns].notna().any(axis="columns")]
+    covered = probabilities[tasks.columns].notna().any(axis="columns")
+    if split != "oof":
+        covered = covered.groupby(labels["language"]).transform("any")
+        covered |= labels["language"] == FOREIGN
+    return labels[covered]
 
 
 def _with_probabilities(scored: pd.DataFrame, ensemble: Path, tasks: Tasks) -> pd.DataFrame:
@@ -111,7 +116,7 @@ def _with_probabilities(scored: pd.DataFrame, ensemble: Path, tasks: Tasks) -> p
     for split, posts in scored.drop(columns=["id", "key"]).groupby("split", sort=False):
         stored = store.read(ensemble / f"{split}_probabilities.parquet")[tasks.columns]
         joint = pd.DataFrame(tasks.unconditional(stored.to_numpy()), columns=tasks.columns)
-        parts.append(posts.join(joint.add_prefix(PROBABILITY)))
+        parts.append(posts.join(joint.fillna(0).add_prefix(PROBABILITY)))
     return pd.concat(parts)
 
 

@@ -38,6 +38,7 @@ ensemble:
   precision: {}  # such as {religious: 0.9}, for "at least 90% precise"
   recall: {}  # such as {religious: 0.95}, for "catch at least 95%"
   forced_argmax: false  # true gives a gate-positive post at least its likeliest label
+  whole_post: []  # labels or tasks about a post as a whole; others hold if one sentence has them
 
 # Each task's {name} in the paths of submissions/.
 submission: {polarization: subtask_1, type: subtask_2, manifestation: subtask_3}

@@ -36,6 +36,7 @@ pseudo_label:
 # Settings of other sections: this recipe's value, and the one that the next recipe puts back.
 changes:
   ensemble.combine: [vote, stack]
+  ensemble.whole_post: [["*"], []]
   ensemble.gate: [hard, hard]
   ensemble.forced_argmax: [true, false]
   ensemble.thresholds.*: [0.5, null]

@@ -41,6 +41,7 @@ pseudo_label:
 # Settings of other sections: this recipe's value, and the one that the next recipe puts back.
 changes:
   ensemble.combine: [vote, stack]
+  ensemble.whole_post: [["*"], []]
   ensemble.thresholds.*: [0.5, null]
   augment.paraphrase.enabled: [false, true]
   augment.translate.enabled: [true, false]

@@ -23,6 +23,7 @@ ensemble:
   precision: {}  # such as {LABEL: 0.9}, for "at least 90% precise"
   recall: {}  # such as {LABEL: 0.95}, for "catch at least 95%"
   forced_argmax: false  # true gives a gate-positive post at least its likeliest label
+  whole_post: []  # labels or tasks about a post as a whole; others hold if one sentence has them
 
 members: {}
 
