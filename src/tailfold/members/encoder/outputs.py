@@ -20,7 +20,7 @@ def to_probabilities(logits: Tensor, tasks: Tasks) -> np.ndarray:
 
 
 class TaskLoss(nn.Module):
-    """The sum of each task's mean loss.
+    """The sum of each task's mean loss. A target is a label or a probability.
 
     The mean is over the known labels that an average batch has, so a batch with one gate-positive
     post does not give that post the weight of a whole batch.
@@ -50,9 +50,9 @@ class TaskLoss(nn.Module):
         for span, multiclass in self.spans:
             scores, truth = logits[:, span], targets[:, span]
             log_yes = scores.log_softmax(1) if multiclass else logsigmoid(scores)
-            loss = (truth == 1) * self.positive_weight[span] * self._log_loss(log_yes)
+            loss = truth.nan_to_num() * self.positive_weight[span] * self._log_loss(log_yes)
             if not multiclass:
-                loss = loss + (truth == 0) * self._log_loss(logsigmoid(-scores))
+                loss = loss + (1 - truth).nan_to_num() * self._log_loss(logsigmoid(-scores))
             total = total + (loss * self.scale[span]).sum()
         return total / len(logits)
 

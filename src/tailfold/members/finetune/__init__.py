@@ -24,6 +24,7 @@ class Finetune(FromPretrained, Trained):
     accumulate: Count = 1
     learning_rate: Positive = 2e-5
     head_learning_rate: Positive = 1e-3
+    embedding_learning_rate: Positive | None = None
     schedule: Literal["linear", "constant"] = "linear"
     pooling: Pooling = "mean"
     dropout: float = Field(0.1, ge=0, lt=1)

@@ -14,7 +14,7 @@ from tailfold.members.encoder.hardware import NotFinite, keep_freed_memory
 from tailfold.members.encoder.outputs import TaskLoss
 from tailfold.members.finetune import Finetune
 from tailfold.members.finetune.dropout import SlicedDropout
-from tailfold.members.finetune.network import Network
+from tailfold.members.finetune.network import Classifier
 from tailfold.members.finetune.optimizer import Optimizer
 from tailfold.members.training_set import TrainingSet
 from tailfold.progress import progress
@@ -25,7 +25,12 @@ _CHECK_EVERY = 200  # steps; reading the loss makes a GPU wait
 
 
 def fit_fold(
-    network: Network, tokens: Tokens, data: TrainingSet, fold: int, settings: Finetune, title: str
+    network: Classifier,
+    tokens: Tokens,
+    data: TrainingSet,
+    fold: int,
+    settings: Finetune,
+    title: str,
 ) -> dict[str, Tensor]:
     """The trained weights of the best epoch."""
     rows, stopping_rows = split_rows(data, fold, settings)
@@ -81,7 +86,7 @@ class Steps:
 
     def __init__(
         self,
-        network: Network,
+        network: Classifier,
         tokens: Tokens,
         data: TrainingSet,
         rows: np.ndarray,

@@ -1,7 +1,7 @@
 """The encoder, the pooling and one linear layer with an output per label."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -24,7 +24,35 @@ from tailfold.tasks import Tasks
 EMBEDDINGS, ROWS, RANGES = "embeddings", "embedding_rows", "int8_ranges."
 
 
-class Network(nn.Module):
+class Classifier(nn.Module):
+    """What `fit_fold` trains. `forward(ids, mask)` returns logits: (posts, labels)."""
+
+    encoder: Any  # weights outside it are the head's
+
+    def __init__(self, tasks: Tasks, hardware: Hardware) -> None:
+        super().__init__()
+        self.tasks, self.hardware = tasks, hardware
+
+    def _to_device(self) -> None:
+        hardware = self.hardware
+        prepare(self.encoder, hardware)
+        for module in self.encoder.modules() if hardware.is_cpu else []:
+            if isinstance(module, nn.Embedding):
+                # In fp32, the states would be converted again for every product.
+                module.register_forward_hook(lambda _, __, states: states.to(hardware.dtype))
+        self.to(hardware.device)
+
+    def probabilities(
+        self, tokens: Tokens, rows: np.ndarray, done: Callable[[int], object] = int
+    ) -> np.ndarray:
+        """A row for each of `rows`, which are in rising order."""
+        if not len(rows):
+            return np.empty((0, len(self.tasks.columns)), np.float32)
+        logits = infer(self.eval(), tokens, rows, self.hardware, lambda batch: done(len(batch)))
+        return to_probabilities(logits, self.tasks)
+
+
+class Network(Classifier):
     def __init__(
         self,
         pretrained: Pretrained,
@@ -38,8 +66,7 @@ class Network(nn.Module):
 
         Networks that are given the same `shared` hold one copy of their frozen weights, in it.
         """
-        super().__init__()
-        self.tasks, self.hardware = tasks, hardware
+        super().__init__(tasks, hardware)
         # An LLM's frozen weights would not fit in fp32.
         self.encoder = pretrained.encoder(hardware.dtype if settings.lora else torch.float32)
         if settings.pooling == "cls" and is_decoder(self.encoder):
@@ -60,12 +87,7 @@ class Network(nn.Module):
             quantize(self.encoder, ranges)
         shared = {} if shared is None else shared
         self.encoder.load_state_dict(shared, strict=False, assign=True)
-        prepare(self.encoder, hardware)
-        for module in self.encoder.modules() if hardware.is_cpu else []:
-            if isinstance(module, nn.Embedding):
-                # In fp32, the states would be converted again for every product.
-                module.register_forward_hook(lambda _, __, states: states.to(hardware.dtype))
-        self.to(hardware.device)
+        self._to_device()
         self.unshared_bytes = quantized_bytes(self)
         for name, weight in self.encoder.named_parameters():
             if name in frozen:
@@ -115,12 +137,3 @@ class Network(nn.Module):
         for layer in self._fixed:
             layer.eval()  # they have nothing for dropout to regularise
         return self
-
-    def probabilities(
-        self, tokens: Tokens, rows: np.ndarray, done: Callable[[int], object] = int
-    ) -> np.ndarray:
-        """A row for each of `rows`, which are in rising order."""
-        if not len(rows):
-            return np.empty((0, len(self.tasks.columns)), np.float32)
-        logits = infer(self.eval(), tokens, rows, self.hardware, lambda batch: done(len(batch)))
-        return to_probabilities(logits, self.tasks)

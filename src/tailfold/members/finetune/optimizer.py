@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from tailfold.members.encoder.hardware import Hardware
 from tailfold.members.finetune import Finetune
-from tailfold.members.finetune.network import EMBEDDINGS, ROWS, Network
+from tailfold.members.finetune.network import EMBEDDINGS, ROWS, Classifier
 from tailfold.members.finetune.rows import EmbeddingRows
 
 _LARGEST_NORM = 1.0
@@ -23,7 +23,7 @@ _GROWTH = 2 ** (1 / 1000)
 
 
 class Optimizer:
-    def __init__(self, network: Network, settings: Finetune, hardware: Hardware) -> None:
+    def __init__(self, network: Classifier, settings: Finetune, hardware: Hardware) -> None:
         self._network, self._rate = network, settings.learning_rate
         self._trained = {n: w for n, w in network.named_parameters() if w.requires_grad}
         self._master = {name: weight.detach() for name, weight in self._trained.items()}
@@ -32,6 +32,7 @@ class Optimizer:
                 module.to(hardware.dtype)
         table = network.encoder.get_input_embeddings()
         self._rows = EmbeddingRows(table) if settings.train_embeddings else None
+        self._rows_rate = settings.embedding_learning_rate or self._rate
         self._scaled = hardware.dtype == torch.float16
         self._scale = torch.tensor(_FIRST_SCALE if self._scaled else 1.0, device=hardware.device)
         # A `foreach` call on a list of mixed types launches a kernel for each tensor.
@@ -75,7 +76,8 @@ class Optimizer:
         for bucket in self._buckets:
             bucket.step(share, divisor, skip.float())
         if self._rows:
-            self._rows.step(ids, (gradients / divisor).masked_fill(skip, 0), share * self._rate)
+            gradients = (gradients / divisor).masked_fill(skip, 0)
+            self._rows.step(ids, gradients, share * self._rows_rate)
         if self._scaled:
             self._scale *= torch.where(skip, 0.5, _GROWTH)
 
