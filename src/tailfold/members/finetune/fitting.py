@@ -61,8 +61,8 @@ def split_rows(data: TrainingSet, fold: int, settings: Finetune) -> tuple[np.nda
     """Rows to train on and rows to stop on. Neither has a post of the held-out fold."""
     rows = data.training_rows(fold)
     posts = data.posts.iloc[rows]
-    enough = posts["group"][posts["real"]].nunique() >= _STOPPING_PARTS
-    if settings.patience is None or settings.epochs == 1 or not enough:
+    never_stops = settings.patience is None or settings.epochs == 1
+    if never_stops or posts["group"][posts["real"]].nunique() < _STOPPING_PARTS:
         return rows, rows[:0]
     stopping = assign_folds(posts, data.tasks, _STOPPING_PARTS, data.seed) == 0
     return rows[~stopping], rows[stopping & posts["real"].to_numpy()]

@@ -1,0 +1,35 @@
+"""One small Transformers classifier that imitates the ensemble: the `distill` section."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from tailfold.members.protocol import Source
+from tailfold.params import Count, Positive, Settings, Share
+
+_LABSE = "sentence-transformers/LaBSE"
+
+
+def _cut_to(size: int) -> Any:
+    """The default model is cut down to this size. Any other is kept whole."""
+    return Field(default_factory=lambda given: size if given.get("model") == _LABSE else None)
+
+
+class Distill(Settings):
+    enabled: bool = False
+    model: str = _LABSE
+    revision: str | None = Field(None, min_length=1)
+    layers: Count | None = _cut_to(1)
+    intermediate_size: Count | None = _cut_to(256)
+    max_length: int = Field(128, ge=8)
+    halves: bool = True
+    label_weight: Share = 0.15
+    holdout: Annotated[float, Field(ge=0, le=0.5)] | None = None
+    epochs: Count | None = None
+    batch_size: Count = 64
+    learning_rate: Positive = 1e-4
+    embedding_learning_rate: Positive = 1e-3
+
+    @property
+    def source(self) -> Source | None:
+        return Source(self.model, self.revision) if self.enabled else None
