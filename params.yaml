@@ -79,6 +79,11 @@ pseudo_label:
   source: unlabeled  # or test, as in PolaFusion
   confidence: 0.7  # 0 takes every post
 
+# One small model that imitates the ensemble, in student/. It needs only Transformers.
+distill:
+  enabled: false
+  model: sentence-transformers/LaBSE  # cut to its lowest layer; any other model is kept whole
+
 # Each task's {name} in the paths of submissions/.
 submission: {polarization: subtask_1, type: subtask_2, manifestation: subtask_3}
 

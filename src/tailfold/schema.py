@@ -10,6 +10,7 @@ from tailfold.data.settings import Cleaning, Data
 from tailfold.ensemble.settings import Ensemble, PseudoLabel
 from tailfold.evaluation.settings import Submission, SubmissionFiles
 from tailfold.members.kinds import Members
+from tailfold.members.student import Distill
 from tailfold.params import Params, Seed, Settings
 from tailfold.tasks import Tasks, TasksSettings
 
@@ -24,6 +25,7 @@ class Schema(Settings):
     members: Members
     ensemble: Ensemble
     pseudo_label: PseudoLabel
+    distill: Distill = Distill()
     submission: Submission
     submission_files: SubmissionFiles = SubmissionFiles()
 

@@ -53,8 +53,10 @@ def fetch_models(
     from tailfold.workspace import store
 
     require_repo()
-    members, lock = validate(Params(PARAMS)).members.values(), Lock(store.MODELS_LOCK)
+    settings, lock = validate(Params(PARAMS)), Lock(store.MODELS_LOCK)
+    members = settings.members.values()
     sources = [member.source(store.IMPORTED) for member in members if member.role.portable]
+    sources.append(settings.distill.source)
     if not any(sources):
         print(f"{PARAMS} names no pretrained model")
     for source in dict.fromkeys(filter(None, sources)):

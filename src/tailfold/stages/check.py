@@ -18,7 +18,7 @@ from tailfold.project.storing import (
     store_new_files,
 )
 from tailfold.schema import validate
-from tailfold.workspace import code, store
+from tailfold.workspace import code, store, student
 from tailfold.workspace.identity import write_identities
 
 _BY_IDENTITY = {"check", "embed", "train", "predict"}  # they need no list of their own
@@ -48,10 +48,14 @@ def main(params: Params, written_for: str | None = None) -> None:
     for file in settings.augment.imported:
         if not (store.IMPORTED / file).is_file():
             raise UserError(f"params.yaml: augment.imported: {store.IMPORTED / file} is not a file")
+    student.refuse_foreign_folder()
     lock = Lock(store.MODELS_LOCK)
     for name, member in settings.members.items():
         source = member.source(store.IMPORTED)
         write_identities(name, member, source and lock.resolve(source))
+    source = settings.distill.source
+    pinned = source and settings.distill.model_dump() | {"revision": lock.resolve(source)}
+    store.write_json(student.SETTINGS, pinned)
     lock.write()
     # DVC leaves a removed member's outputs, which a teammate would not get, and so would rerun.
     for output in store.member_outputs():

@@ -11,7 +11,7 @@ from tailfold.loop.doubts import doubtful_table
 from tailfold.model.writing import write_csv
 from tailfold.params import Params
 from tailfold.tasks import Tasks
-from tailfold.workspace import store
+from tailfold.workspace import store, student
 
 REPORT = store.METRICS / "report.html"
 
@@ -39,6 +39,7 @@ def main(params: Params) -> None:
         rows=store.read(store.METRICS / "rows.csv"),
         members=store.read(store.CONTRIBUTIONS),
         synthetic=store.read(effect) if effect.exists() else None,
+        student=json.loads(student.SCORES.read_bytes()),
         plots={name: (store.METRICS / f"{name}.png").read_bytes() for name in ("imbalance", "f1")},
     )
     write_bytes(REPORT, page(results).encode())

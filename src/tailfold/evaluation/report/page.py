@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 from tailfold.data.languages import identity
 from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.thresholds import NEVER
+from tailfold.evaluation import student
 from tailfold.evaluation.bootstrap import by_task, interval, resampled, share_interval
 from tailfold.evaluation.heatmap import legible
 from tailfold.evaluation.operating import Share
@@ -43,6 +44,7 @@ class Results:
     rows: pd.DataFrame
     members: pd.DataFrame
     synthetic: pd.DataFrame | None
+    student: dict[str, Any]  # empty while it is off
     plots: dict[str, bytes]
 
 
@@ -96,6 +98,9 @@ def page(results: Results) -> str:
         plots={name: b64encode(content).decode() for name, content in results.plots.items()},
         members=members.assign(harmful=members["adds"] + members["margin"] < 0).to_dict("records"),
         synthetic=synthetic,
+        student_header=student.HEADER,
+        student_rows=results.student and student.score_rows(results.student),
+        student_notes=results.student and student.sentences(results.student),
         curves={
             task: curve.to_dict("records")
             for task, curve in calibration(results.train, results.probabilities, tasks).items()

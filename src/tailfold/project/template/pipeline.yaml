@@ -13,6 +13,7 @@ stages:
       - build/code
       - build/members
       - build/encoders
+      - build/student.json
       - models.lock: {cache: false, persist: true}
 
   preprocess:
@@ -28,6 +29,7 @@ stages:
       - build/posts/dev.parquet
       - build/posts/test.parquet
       - build/posts/unlabeled.parquet
+      - build/raw
       - build/gold/dev.parquet
       - build/gold/test.parquet
       - build/languages.safetensors
@@ -321,6 +323,40 @@ stages:
     metrics:
       - metrics/scores.json: {cache: false}
 
+  teach:
+    desc: Train one small model on the ensemble's probabilities, if distill.enabled.
+    cmd: {{ run }} teach
+    params: [seed]
+    deps:
+      - build/student.json
+      - build/posts
+      - build/raw
+      - build/synthetic.parquet
+      - build/pseudo.parquet
+      - build/round1/ensemble
+      - build/round2/ensemble
+      - model/members
+      - model/model.json
+      - model/languages.safetensors
+      - build/code/teach.json
+    outs:
+      - build/student
+
+  distill:
+    desc: Score that student, and make it a plain Transformers folder with a card.
+    cmd: {{ run }} distill
+    params: [tasks]
+    deps:
+      - build/student.json
+      - build/student
+      - build/posts/train.parquet
+      - build/scored.parquet
+      - metrics/scores.json
+      - build/code/distill.json
+    outs:
+      - student
+      - metrics/student.json: {cache: false}
+
   weigh:
     desc: Find what each member adds to the others.
     cmd: {{ run }} weigh
@@ -356,6 +392,7 @@ stages:
       - metrics/imbalance.png
       - metrics/f1.png
       - metrics/synthetic
+      - metrics/student.json
       - build/code/report.json
     outs:
       - metrics/report.html  # kept by DVC and not by git, since it quotes posts

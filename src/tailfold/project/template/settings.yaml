@@ -29,6 +29,11 @@ members: {}
 
 pseudo_label: {}
 
+# One small model that imitates the ensemble, in student/. It needs only Transformers.
+distill:
+  enabled: false
+  model: sentence-transformers/LaBSE  # cut to its lowest layer; any other model is kept whole
+
 # Synthetic posts for rare labels. Nothing is sent until you name an OpenAI-compatible endpoint.
 augment:
   plan: {scores: build/probe.csv}
