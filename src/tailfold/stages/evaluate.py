@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from tailfold.data.settings import GIVEN_LANGUAGE
 from tailfold.data.languages import FOREIGN
+from tailfold.data.settings import GIVEN_LANGUAGE
 from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.settings import PseudoLabel
 from tailfold.evaluation.chance import chance_warnings

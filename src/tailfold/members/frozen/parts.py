@@ -37,7 +37,7 @@ def embedded_with_parts(posts: pd.DataFrame, embed: Embed, tokens: bool) -> tupl
         for row, each in zip(unread, apart.states, strict=True):
             states[row] = each
     spans = posts[["start", "end"]].to_numpy() if cut_out.any() else np.empty(0)
-    for row in np.flatnonzero(cut_out).tolist():
-        ends, (start, end) = rows.ends[row], spans[row]
-        states[row] = states[row][(ends <= 0) | ((ends > start) & (ends <= end))]
+    for place in np.flatnonzero(cut_out).tolist():
+        ends, (start, end) = rows.ends[place], spans[place]
+        states[place] = states[place][(ends <= 0) | ((ends > start) & (ends <= end))]
     return rows._replace(states=states, ends=()), cut_out

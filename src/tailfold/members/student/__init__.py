@@ -18,10 +18,10 @@ def _cut_to(size: int) -> Any:
 class Distill(Settings):
     enabled: bool = False
     model: str = _LABSE
-    revision: str | None = Field(None, min_length=1)
+    revision: str | None = Field(default=None, min_length=1)
     layers: Count | None = _cut_to(1)
     intermediate_size: Count | None = _cut_to(256)
-    max_length: int = Field(128, ge=8)
+    max_length: int = Field(default=128, ge=8)
     halves: bool = True
     label_weight: Share = 0.15
     holdout: Annotated[float, Field(ge=0, le=0.5)] | None = None

@@ -1,6 +1,7 @@
 """Labelling posts with the saved student as its users do, through a Transformers pipeline."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from transformers import pipeline
@@ -28,7 +29,7 @@ class Labeller:
 
     def scores(self, texts: list[str]) -> np.ndarray:
         order = np.argsort([len(text) for text in texts], kind="stable")  # for less padding
-        answers = self._classify(
+        answers: Any = self._classify(
             [texts[row] for row in order], top_k=None, truncation=True, batch_size=_BATCH
         )
         scores = np.empty((len(texts), len(self._tasks.names)))

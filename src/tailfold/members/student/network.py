@@ -42,7 +42,7 @@ class Student(Classifier):
         self.cpu().half().load_state_dict(weights, strict=False)
         head = [each for name, each in self.named_modules() if name.startswith("model.")]
         output = [each for each in head if isinstance(each, nn.Linear)][-1]
-        output.bias -= cuts
+        output.bias.sub_(cuts)
         names, config = self.tasks.names, self.model.config
         if len(names) == 1:  # or else a pipeline would answer every post with this label
             names = [f"not {names[0]}", *names]

@@ -1,5 +1,6 @@
 """Training the student, with the code that fine-tunes members."""
 
+from functools import partial
 from math import ceil
 from pathlib import Path
 
@@ -35,7 +36,8 @@ def train_student(
     labels = posts[tasks.columns].to_numpy(np.float32)
     targets = np.where(np.isnan(labels), soft, soft + settings.label_weight * (labels - soft))
     # Every output is a sigmoid of its own, since one pipeline reads them all.
-    flat = Tasks({t.name: TaskSettings(kind="multilabel", labels=list(t.labels)) for t in tasks})
+    as_multilabel = partial(TaskSettings, kind="multilabel")
+    flat = Tasks({task.name: as_multilabel(labels=list(task.labels)) for task in tasks})
     data = TrainingSet(posts, flat, seed, np.ones(len(posts), int), targets, unseen=[0])
     real = np.flatnonzero(posts["real"])
     sample = np.sort(np.random.default_rng(seed).permutation(real)[:_FOR_CUTS])
