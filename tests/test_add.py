@@ -8,7 +8,7 @@ import pytest
 from helpers import sentences
 from typer.testing import CliRunner
 
-from tailfold.cli import app
+from tailfold.cli.app import app
 from tailfold.data.duplicates import Fingerprints
 from tailfold.data.settings import Data
 from tailfold.errors import UserError

@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from typer.testing import CliRunner
 
 import tailfold
-from tailfold.cli import app
+from tailfold.cli.app import app
 from tailfold.errors import UserError
 from tailfold.members.encoder.batching import Tokens
 from tailfold.members.encoder.hardware import Hardware

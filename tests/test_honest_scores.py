@@ -10,7 +10,7 @@ from helpers import sentences
 from typer.testing import CliRunner
 
 from tailfold import stages
-from tailfold.cli import app
+from tailfold.cli.app import app
 
 pytestmark = pytest.mark.pipeline
 RANDOM = np.random.default_rng(0).random(600)

@@ -11,7 +11,7 @@ from helpers import ROOT, SAMPLE
 from repos import Repo, ran, training
 from typer.testing import CliRunner
 
-from tailfold.cli import app
+from tailfold.cli.app import app
 from tailfold.errors import UserError
 from tailfold.params import Params
 from tailfold.project import init as making

@@ -10,7 +10,7 @@ import pytest
 from helpers import NAN, sentences
 from typer.testing import CliRunner
 
-from tailfold.cli import app
+from tailfold.cli.app import app
 from tailfold.data.reading import Notes, read_posts, read_splits
 from tailfold.data.settings import Data, Files
 from tailfold.data.spreadsheets import defused

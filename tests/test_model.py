@@ -13,7 +13,7 @@ from python_calamine import CalamineWorkbook
 from typer.testing import CliRunner
 
 import tailfold
-from tailfold.cli import app
+from tailfold.cli.app import app
 from tailfold.data.formats import table
 from tailfold.errors import UserError
 
@@ -161,5 +161,5 @@ def test_a_newer_or_missing_model_is_named(predict, tmp_path):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, tailfold.cli; print({'numpy', 'pydantic', 'dvc'} & set(sys.modules))"
+    code = "import sys, tailfold.cli.app; print({'numpy', 'pydantic', 'dvc'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

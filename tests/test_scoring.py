@@ -12,7 +12,7 @@ from sklearn import metrics
 from typer.testing import CliRunner
 
 import tailfold
-from tailfold.cli import app
+from tailfold.cli.app import app
 from tailfold.errors import UserError
 from tailfold.evaluation.chance import beats_chance
 from tailfold.evaluation.grading import align, read_predicted

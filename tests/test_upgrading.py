@@ -9,7 +9,7 @@ from repos import Repo
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from tailfold.cli import app
+from tailfold.cli.app import app
 from tailfold.errors import UserError
 
 RELEASE = ROOT / "tests/released/0.2.0"

@@ -10,7 +10,7 @@ from helpers import ROOT
 from repos import Repo
 from typer.testing import CliRunner
 
-from tailfold.cli import app
+from tailfold.cli.app import app
 from tailfold.data.tables import read_table
 from tailfold.errors import UserError, one_line_errors
 from tailfold.model.writing import writing

@@ -1,9 +1,115 @@
-"""For programs, not for the library: a third of a short stage's time goes to the collector."""
+"""A quick start for the command and the stages. On small data, imports take longer than the work.
+
+DVC starts a program for each of some 25 stages. On Linux, the first one leaves behind a process
+that has done the imports, and each later stage runs in a fork of it. That process holds no
+data, stays in DVC's process group, and ends with DVC.
+"""
 
 import atexit
 import gc
+import json
+import os
+import signal
+import socket
+import struct
+import sys
+import time
+from contextlib import suppress
+from hashlib import sha256
+from importlib import import_module
+from pathlib import Path
+from threading import Thread
+
+# What the stages import late. Not torch: few need it, and CUDA does not outlive a fork.
+_LIBRARIES = "pyarrow.dataset", "matplotlib.backends.backend_agg", "sklearn.linear_model"
+_PACKAGE = Path(__file__).parent
+_STREAMS = [0, 1, 2]
 
 
 def collect_less() -> None:
     gc.set_threshold(200_000)  # importing torch and pandas makes millions of objects that stay
     atexit.register(gc.freeze)
+
+
+def continue_in_warm_process() -> None:
+    """Returns in the process that is to run the stage, with its `sys.argv` and streams."""
+    if sys.platform != "linux" or "DVC_STAGE" not in os.environ:
+        return
+    dvc, address = os.getppid(), _address()
+    with socket.socket(socket.AF_UNIX) as connection:
+        if connection.connect_ex(address) == 0:
+            if _is_own(connection):
+                os._exit(_hand_over(connection))
+            return
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        if os.fork() == 0:
+            _fork_stages(listener, dvc)
+
+
+def _address() -> str:
+    """Shared by the stages that would otherwise start in the same way. It is no file."""
+    environment = sorted(item for item in os.environ.items() if item[0] != "DVC_STAGE")
+    edited = max(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
+    same = os.getppid(), os.getpgrp(), Path.cwd(), sys.path, environment, edited
+    return f"\0tailfold-{sha256(ascii(same).encode()).hexdigest()}"
+
+
+def _is_own(connection: socket.socket) -> bool:
+    """Any user of the machine can reach the address."""
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    return bool(struct.unpack("iII", credentials)[1] == os.geteuid())
+
+
+def _hand_over(connection: socket.socket) -> int:
+    """The stage's exit status, as a shell would give it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the stage gets its own Ctrl-C
+    socket.send_fds(connection, [json.dumps(sys.argv).encode()], _STREAMS)
+    return (connection.recv(1) or b"\1")[0]
+
+
+def _fork_stages(listener: socket.socket, dvc: int) -> None:
+    """Returns in each fork, and never in the warm process itself."""
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _use_streams([os.open(os.devnull, os.O_RDWR) for _ in _STREAMS])
+    Thread(target=_end_with, args=[dvc], daemon=True).start()
+    stages = [f"tailfold.stages.{path.stem}" for path in _PACKAGE.glob("stages/[a-z]*.py")]
+    for module in [*stages, *_LIBRARIES]:
+        with suppress(Exception):  # a stage that needs it will show the error
+            import_module(module)
+    gc.freeze()
+    while True:
+        connection, _ = listener.accept()
+        if _is_own(connection):
+            arguments, streams, *_ = socket.recv_fds(connection, 2**16, len(_STREAMS))
+            if (stage := os.fork()) == 0:
+                break
+            for stream in streams:
+                os.close(stream)
+            status = os.waitstatus_to_exitcode(os.waitpid(stage, 0)[1])
+            with suppress(BrokenPipeError):
+                connection.send(bytes([status if status >= 0 else 128 - status]))
+        connection.close()
+    signal.signal(signal.SIGINT, on_interrupt)
+    _use_streams(streams)
+    sys.argv[:] = json.loads(arguments)
+    Thread(target=_end_when_closed, args=[connection], daemon=True).start()
+
+
+def _use_streams(descriptors: list[int]) -> None:
+    for stream, descriptor in zip(_STREAMS, descriptors, strict=True):
+        os.dup2(descriptor, stream)
+        os.close(descriptor)
+
+
+def _end_with(process: int) -> None:
+    with suppress(OSError):
+        while True:
+            os.kill(process, 0)
+            time.sleep(0.1)
+    os._exit(0)
+
+
+def _end_when_closed(connection: socket.socket) -> None:
+    """To kill the program that DVC started is to kill its stage."""
+    connection.recv(1)
+    os._exit(1)

@@ -9,13 +9,16 @@ import signal
 import sys
 from pathlib import Path
 
-STAGE = " ".join(sys.orig_argv[2:]) if "src/run_stage.py" in sys.orig_argv else None
-
 # As tailfold does for itself, since DVC starts a hundred times in these tests.
 gc.set_threshold(200_000)
 atexit.register(gc.freeze)
 # A shell's background job ignores Ctrl-C, and so would all that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def stage():
+    """Asked anew each time, since later stages are forks of the first."""
+    return " ".join(sys.argv[1:])
 
 
 def trace(folder):
@@ -30,17 +33,20 @@ def trace(folder):
         own = [module for name, module in sys.modules.items() if name.startswith("tailfold")]
         paths = {Path(path).resolve() for path in [*opened, *(module.__file__ for module in own)]}
         inside = [str(p.relative_to(Path.cwd())) for p in paths if p.is_relative_to(Path.cwd())]
-        Path(folder, f"{STAGE}.json").write_text(json.dumps(inside))
+        Path(folder, f"{stage()}.json").write_text(json.dumps(inside))
 
     sys.addaudithook(note)
     atexit.register(write)
 
 
-def break_at(fault, target):
-    """Just as a file whose name ends in `target` is about to appear."""
+def break_at(faults):
+    """For each stage, a fault just as a file whose name ends in its `target` is about to appear."""
 
     def strike(event, arguments):
-        if event in ("os.rename", "shutil.copyfile") and str(arguments[1]).endswith(target):
+        if event not in ("os.rename", "shutil.copyfile") or stage() not in faults:
+            return
+        fault, target = faults[stage()]
+        if str(arguments[1]).endswith(target):
             if fault == "full":  # from here on, as on a full disk, no file can grow
                 resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
                 Path(arguments[event != "os.rename"]).write_bytes(b"more")
@@ -50,7 +56,8 @@ def break_at(fault, target):
     sys.addaudithook(strike)
 
 
-if STAGE and (traces := os.environ.get("TEST_TRACES")):
-    trace(traces)
-if STAGE and (plan := json.loads(os.environ.get("TEST_FAULTS", "{}")).get(STAGE)):
-    break_at(*plan)
+if "src/run_stage.py" in sys.orig_argv:
+    if traces := os.environ.get("TEST_TRACES"):
+        trace(traces)
+    if faults := os.environ.get("TEST_FAULTS"):
+        break_at(json.loads(faults))

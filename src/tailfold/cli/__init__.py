@@ -1,25 +1,18 @@
 """The `tailfold` command. Each command imports what it needs, so that `--help` is instant."""
 
-import typer
+import sys
 
-from tailfold.cli import experiments, init, loop, predict, repo, ship
 from tailfold.errors import one_line_errors
 from tailfold.startup import collect_less
 
-app = typer.Typer(
-    help="Helpers around the pipeline, which itself runs with `dvc repro`.",
-    callback=ship.version_option,
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for part in (init, predict, loop, ship, experiments, repo):
-    app.add_typer(part.app)
-
 
 def main() -> None:
+    if sys.argv[1:2] == ["stage"]:  # what dvc.yaml runs in a repo from `tailfold init`
+        from tailfold.stages import main as run_stage
+
+        return run_stage(first_argument=2)
     collect_less()
+    from tailfold.cli.app import app
+
     with one_line_errors():
         app()

@@ -116,14 +116,6 @@ def upgrade() -> None:
     upgrade(Params(PARAMS))
 
 
-@app.command(hidden=True)
-def stage(arguments: list[str]) -> None:
-    """What dvc.yaml runs in a repo from `tailfold init`."""
-    from tailfold.stages import run
-
-    run(*arguments)
-
-
 def require_repo() -> None:
     if not PARAMS.exists():
         raise UserError(f"there is no {PARAMS} here; run this in the root of a tailfold repo")

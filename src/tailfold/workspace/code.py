@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from hashlib import sha256
 from importlib.util import resolve_name
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ PACKAGE = Path(__file__).parents[1]
 # These only start the program, report progress and errors, or move finished files.
 WITHOUT_EFFECT = ("tailfold.errors", "tailfold.progress", "tailfold.files", "tailfold.startup")
 _ON_IMPORT, _EVERYTHING = "<import>", "*"
+_IMPORTS = ast.Import, ast.ImportFrom
+_TELLING = {ast.Name, ast.Attribute, ast.Constant, *_IMPORTS}
 _Place = tuple[str, str]  # a module, and a name in it
 
 
@@ -71,9 +74,9 @@ def _places(dotted: str) -> Iterator[_Place]:
 def _path(module: str) -> Path | None:
     """Its source, unless it is an installed library's."""
     top = module.partition(".")[0]
-    others = [Path(entry) for entry in sys.path if not entry.endswith("-packages")]
     if top in sys.stdlib_module_names:
         return None
+    others = (Path(entry) for entry in sys.path if not entry.endswith("-packages"))
     for root in [PACKAGE.parent] if top == "tailfold" else others:
         base = root.joinpath(*module.split("."))
         for path in (base / "__init__.py", base.with_name(f"{base.name}.py")):
@@ -88,9 +91,11 @@ class _Module:
         self._name = name
         self._package = name if path.stem == "__init__" else name.rpartition(".")[0]
         self._aliases: dict[str, set[str]] = defaultdict(set)
-        for node in ast.walk(tree):
-            for alias, target, _ in self._imports(node):
-                self._aliases[alias].add(target)
+        self._nodes = {statement: _nodes(statement) for statement in tree.body}
+        for node in chain.from_iterable(self._nodes.values()):
+            if isinstance(node, _IMPORTS):
+                for alias, target, _ in self._imports(node):
+                    self._aliases[alias].add(target)
         self._statements: dict[str, list[ast.stmt]] = defaultdict(list)
         for statement in tree.body:
             for defined in _defined_by(statement):
@@ -101,9 +106,9 @@ class _Module:
         statements = [
             statement
             for statement in self._statements.get(name, [])
-            if not isinstance(statement, ast.Import | ast.ImportFrom) and not _is_text(statement)
+            if not isinstance(statement, _IMPORTS) and not _is_text(statement)
         ]
-        nodes = [node for statement in statements for node in ast.walk(statement)]
+        nodes = [node for statement in statements for node in self._nodes[statement]]
         names = {node.id for node in nodes if isinstance(node, ast.Name)}
         imported = sorted((n, *sorted(self._aliases[n])) for n in names & self._aliases.keys())
         strings = {str(node.value) for node in nodes if isinstance(node, ast.Constant)}
@@ -116,7 +121,11 @@ class _Module:
             yield from (f"{self._name}.{each}" for each in self._statements)
         yield from self._aliases.get(name, ())
         for statement in self._statements.get(name, []):
-            yield from self._used_in(statement)
+            nodes = self._nodes[statement]
+            inner = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+            for node in nodes:
+                if node not in inner:  # of `a.b.c`, only the whole counts
+                    yield from self._used_in(node)
 
     def _used_in(self, node: ast.AST) -> Iterator[str]:
         attributes = ""
@@ -128,10 +137,9 @@ class _Module:
                 yield f"{self._name}.{node.id}"
         elif isinstance(node, ast.Constant) and str(node.value).startswith("tailfold."):
             yield str(node.value)  # for `import_module`
-        for alias, target, module in self._imports(node):
-            yield target if alias == _EVERYTHING else f"{module}.{_ON_IMPORT}"
-        for child in ast.iter_child_nodes(node):
-            yield from self._used_in(child)
+        elif isinstance(node, _IMPORTS):
+            for alias, target, module in self._imports(node):
+                yield target if alias == _EVERYTHING else f"{module}.{_ON_IMPORT}"
 
     def _imports(self, node: ast.AST) -> Iterator[tuple[str, str, str]]:
         """Each name that the node binds, what it stands for, and the module that it loads."""
@@ -153,6 +161,17 @@ def _module(name: str) -> _Module:
     return _Module(name, path)
 
 
+def _nodes(statement: ast.stmt) -> list[ast.AST]:
+    """Its names, constants and imports. `ast.walk` would take a second longer in each run."""
+    nodes: list[Any] = [statement]
+    for node in nodes:
+        if type(node) is list:
+            nodes += node
+        elif isinstance(node, ast.AST):
+            nodes += [getattr(node, field, None) for field in node._fields]
+    return [node for node in nodes if type(node) in _TELLING]
+
+
 def _defined_by(statement: ast.stmt) -> list[str]:
     """Any other statement, such as a call or a patch, counts wherever its module is imported."""
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
@@ -168,14 +187,17 @@ def _defined_by(statement: ast.stmt) -> list[str]:
 
 def _canonical(node: Any) -> object:
     """Plain values that are the same in every version of Python, unlike those of `ast.dump`."""
-    if isinstance(node, list):
+    if type(node) is list:
         return [_canonical(each) for each in node if not _is_text(each)]
-    if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+    if not isinstance(node, ast.AST):
+        return node
+    if type(node) is ast.Raise and isinstance(node.exc, ast.Call):
         return "Raise", _canonical(node.exc.func)
-    if isinstance(node, ast.AST):
-        fields = [(name, value) for name, value in ast.iter_fields(node) if value not in (None, [])]
-        return type(node).__name__, [(name, _canonical(value)) for name, value in fields]
-    return node
+    return type(node).__name__, [
+        (name, _canonical(value))
+        for name in node._fields
+        if (value := getattr(node, name, None)) not in (None, [])
+    ]
 
 
 def _is_text(node: object) -> bool:
