@@ -15,14 +15,13 @@ import pandas as pd
 import tailfold
 from tailfold.ensemble.thresholds import best_f1
 from tailfold.evaluation.bootstrap import by_task, interval, resampled
-from tailfold.members.student import Distill
 from tailfold.members.student.labelling import Labeller
 from tailfold.members.student.training import train_student
 from tailfold.model.classifier import Model
 from tailfold.params import Params, Seed
 from tailfold.workspace import store
-from tailfold.workspace.student import STUDENT, stored_settings
-from tailfold.workspace.transfer import raw_posts, transfer_set
+from tailfold.workspace.student import STUDENT, raw_posts, stored_settings
+from tailfold.workspace.transfer import transfer_set
 
 TURNS, POSTS_A_TURN = 4, 512
 
@@ -30,7 +29,7 @@ TURNS, POSTS_A_TURN = 4, 512
 def quality(ensemble: Model, student: Labeller, epochs: int | None) -> None:
     tasks, seed = ensemble.tasks, Params(Path("params.yaml")).get("seed", Seed)
     changes = {"label_weight": 1.0, "halves": False, "epochs": epochs}
-    settings = Distill(**stored_settings() | changes)
+    settings = stored_settings().model_copy(update=changes)
     posts, soft, _, _ = transfer_set(settings, ensemble, seed)
     train = (posts["source"] == "train").to_numpy()
     soft = np.where(posts[tasks.columns].isna(), np.nan, soft)  # left only to place the thresholds

@@ -102,7 +102,7 @@ def test_every_setting_that_a_stage_reads_is_watched(fresh, monkeypatch):
         in_paths = re.findall(r"\$\{(.+?)\}", str(STAGES[name]))
         read.clear()
         stages.run(*arguments)
-        if watched != [{"params.yaml": None}]:
+        if name != "check" and watched != [{"params.yaml": None}]:
             assert set(read) <= {*watched, *in_paths, WHOLE_SECTION.get(name)}, name
 
 

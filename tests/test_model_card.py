@@ -26,7 +26,7 @@ def test_the_hub_reads_the_card_and_its_figures_are_the_pipelines(finished, samp
     assert row in card.text
     padding = json.loads((finished.path / "metrics/audit.json").read_text())["padding"]
     assert f"{padding['flagged']} of {padding['trials']}" in card.text
-    outputs = YAML(typ="safe").load(finished.path / "dvc.lock")["stages"]["preprocess"]["outs"]
+    outputs = YAML(typ="safe").load(finished.path / "dvc.lock")["stages"]["imbalance"]["deps"]
     assert {each["path"]: each["md5"] for each in outputs}["build/posts/train.parquet"] in card.text
     assert not [text for text in sample["text"] if text in card.content]
 

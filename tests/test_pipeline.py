@@ -28,7 +28,7 @@ class TestPipeline:
     def test_a_threshold_retrains_nothing_and_shows_in_dvc(self, repo):
         repo.set("ensemble.thresholds.type", 0.6)
         decisions = {"ensemble", "pseudo_label", "reensemble", "export", "evaluate", "report"}
-        assert repo.repro() == {"check", *decisions, "audit", "card", "teach", "distill"}
+        assert repo.repro() == {"check", *decisions, "audit", "distill"}
         changed = json.loads(repo.run("dvc", "metrics", "diff", "--json"))["metrics/scores.json"]
         assert set(changed) == {f"{split}.type.macro_f1" for split in ("oof", "dev", "test")}
         assert "polarization eng" in repo.run("dvc", "plots", "diff", "--json")
@@ -48,7 +48,7 @@ class TestPipeline:
     def test_test_labels_change_no_prediction(self, repo):
         before, scores = repo.bytes_of("build/round*/**/*"), repo.scores
         repo.edit_table("test/eng.csv", lambda t: t.assign(polarization=1 - t["polarization"]))
-        assert repo.repro() == {"check", "preprocess", "evaluate", "report", "card", "distill"}
+        assert repo.repro() == {"check", "preprocess", "evaluate", "distill", "report"}
         assert repo.bytes_of("build/round*/**/*") == before
         assert repo.scores["test"] != scores["test"]
         assert repo.scores["dev"] == scores["dev"]

@@ -148,7 +148,7 @@ def distilled(finished, tmp_path_factory):
     settings = {"model": "encoder", "epochs": 1, "holdout": 0.2, "max_length": 64, "halves": False}
     repo.set("distill", {"enabled": True, **settings})
     with chdir(repo.path):
-        for stage in ("check", "teach", "distill", "report"):
+        for stage in ("check", "distill", "report"):
             stages.run(stage)
     return repo
 
@@ -168,8 +168,7 @@ def test_transformers_alone_gives_the_labels_that_were_scored(distilled, polar_t
     answers = json.loads(done.stdout)[:-1]
     scores = pd.DataFrame([{each["label"]: each["score"] for each in post} for post in answers])
     scores = scores[polar_tasks.names].to_numpy()
-    stored = pd.read_parquet(distilled.path / "build/student/labels.parquet").set_index("id")
-    labels = stored.loc[posts["id"], polar_tasks.columns].to_numpy()
+    labels = Labeller(distilled.path / "student", polar_tasks)(posts["text"].tolist())
     clear = np.abs(scores - 0.5) > 1e-6
     assert 0 < labels.mean() < 1 and clear.mean() > 0.9
     assert ((scores >= 0.5) == labels)[clear].all()
@@ -206,16 +205,6 @@ def test_it_learns_from_raw_text_and_from_nothing_that_it_is_scored_on(repo, mon
     }
     assert counts["unlabeled"]["left out: also in test"] == 3
     assert len(texts["halves"]) > len(texts["train"]) and np.isfinite(soft).all()
-
-
-def test_while_it_is_off_its_stages_import_nothing_large(tmp_path):
-    (tmp_path / "build").mkdir()
-    (tmp_path / "build/student.json").write_text("null")
-    (tmp_path / "params.yaml").write_text("seed: 1")
-    code = "import sys; from tailfold.stages import run; run('teach'); run('distill'); "
-    code += "assert not {'numpy', 'torch'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
-    assert "distill.enabled" in (tmp_path / "student/README.md").read_text()
 
 
 def test_a_users_own_student_folder_is_not_replaced(tmp_path, monkeypatch):

@@ -14,11 +14,12 @@ import socket
 import struct
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 
 # What the stages import late. Not torch: few need it, and CUDA does not outlive a fork.
 _LIBRARIES = "pyarrow.dataset", "matplotlib.backends.backend_agg", "sklearn.linear_model"
@@ -31,19 +32,29 @@ def collect_less() -> None:
     atexit.register(gc.freeze)
 
 
-def continue_in_warm_process() -> None:
-    """Returns in the process that is to run the stage, with its `sys.argv` and streams."""
-    if sys.platform != "linux" or "DVC_STAGE" not in os.environ:
+@contextmanager
+def in_warm_process() -> Iterator[None]:
+    """The block runs in the process that is to run the stage, with its `sys.argv` and streams."""
+    connection = _move() if sys.platform == "linux" and "DVC_STAGE" in os.environ else None
+    if connection is None:
+        yield
         return
+    finished = Event()
+    Thread(target=_end_if_closed, args=[connection, finished], daemon=True).start()
+    yield
+    sys.stdout.flush()
+    finished.set()
+    connection.send(b"\0")  # DVC need not wait while Python unloads its modules
+
+
+def _move() -> socket.socket | None:
+    """In a fork, the connection to the program that DVC started. None in that program itself."""
     dvc, address = os.getppid(), _address()
     with socket.socket(socket.AF_UNIX) as connection:
         if connection.connect_ex(address) == 0:
-            if _is_own(connection):
-                os._exit(_hand_over(connection))
-            return
+            return os._exit(_hand_over(connection)) if _is_own(connection) else None
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
-        if os.fork() == 0:
-            _fork_stages(listener, dvc)
+        return _fork_stages(listener, dvc) if os.fork() == 0 else None
 
 
 def _address() -> str:
@@ -67,7 +78,7 @@ def _hand_over(connection: socket.socket) -> int:
     return (connection.recv(1) or b"\1")[0]
 
 
-def _fork_stages(listener: socket.socket, dvc: int) -> None:
+def _fork_stages(listener: socket.socket, dvc: int) -> socket.socket:
     """Returns in each fork, and never in the warm process itself."""
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     _use_streams([os.open(os.devnull, os.O_RDWR) for _ in _STREAMS])
@@ -86,13 +97,13 @@ def _fork_stages(listener: socket.socket, dvc: int) -> None:
             for stream in streams:
                 os.close(stream)
             status = os.waitstatus_to_exitcode(os.waitpid(stage, 0)[1])
-            with suppress(BrokenPipeError):
+            with suppress(ConnectionError):
                 connection.send(bytes([status if status >= 0 else 128 - status]))
         connection.close()
     signal.signal(signal.SIGINT, on_interrupt)
     _use_streams(streams)
     sys.argv[:] = json.loads(arguments)
-    Thread(target=_end_when_closed, args=[connection], daemon=True).start()
+    return connection
 
 
 def _use_streams(descriptors: list[int]) -> None:
@@ -109,7 +120,8 @@ def _end_with(process: int) -> None:
     os._exit(0)
 
 
-def _end_when_closed(connection: socket.socket) -> None:
+def _end_if_closed(connection: socket.socket, finished: Event) -> None:
     """To kill the program that DVC started is to kill its stage."""
     connection.recv(1)
-    os._exit(1)
+    if not finished.is_set():
+        os._exit(1)

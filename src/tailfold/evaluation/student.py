@@ -1,5 +1,7 @@
 """The student's results beside the ensemble's, for its card and the report."""
 
+import time
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -46,6 +48,13 @@ def beside_ensemble(
                 entry["transductive"] = True
             scores.setdefault(split, {})[task] = entry
     return scores
+
+
+def posts_per_second(label: Callable[[pd.DataFrame], object], posts: pd.DataFrame) -> int:
+    label(posts.groupby("language").head(2))  # a first call loads weights and compiles
+    start = time.perf_counter()
+    label(posts)
+    return round(len(posts) / (time.perf_counter() - start))
 
 
 def score_rows(results: dict[str, Any]) -> list[list[str]]:

@@ -5,13 +5,13 @@ from importlib import import_module
 from pathlib import Path
 
 from tailfold.errors import one_line_errors
-from tailfold.startup import collect_less, continue_in_warm_process
+from tailfold.startup import collect_less, in_warm_process
 
 
 def main(first_argument: int = 1) -> None:
     collect_less()
-    continue_in_warm_process()
-    run(*sys.argv[first_argument:])
+    with in_warm_process():
+        run(*sys.argv[first_argument:])
 
 
 def run(stage: str, *arguments: str) -> None:

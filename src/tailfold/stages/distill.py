@@ -1,47 +1,78 @@
-"""Score the student beside the ensemble, and put it in student/ with its card.
-
-It is apart from `teach`, so that a change to dev or test labels trains nothing.
-"""
+"""Train one small model on the ensemble's probabilities, and score it beside the ensemble."""
 
 import json
 import shutil
 
+import pandas as pd
+
+from tailfold import load
+from tailfold.data.settings import GIVEN_LANGUAGE
+from tailfold.evaluation.scores import PREDICTED
+from tailfold.evaluation.student import (
+    beside_ensemble,
+    card_subject,
+    posts_per_second,
+    score_rows,
+    sentences,
+)
 from tailfold.files import write_bytes
-from tailfold.params import Params
-from tailfold.workspace import student as files
+from tailfold.members.protocol import CUT_SHORT
+from tailfold.params import Params, Seed
+from tailfold.workspace import store
+from tailfold.workspace.model_card import CARD, on_hub, write_card
+from tailfold.workspace.student import SCORES, STUDENT, raw_posts, stored_settings
+from tailfold.workspace.transfer import transfer_set
 
 _OFF = b"tailfold puts its student here once `distill.enabled` is true in params.yaml.\n"
+_TIMED = 512  # posts
 
 
 def main(params: Params) -> None:
-    shutil.rmtree(files.STUDENT, ignore_errors=True)
-    if (settings := files.stored_settings()) is None:
+    shutil.rmtree(STUDENT, ignore_errors=True)
+    write_bytes(STUDENT / CARD, _OFF)  # which also marks the folder as ours, if training breaks
+    if (settings := stored_settings()) is None:
         print("skipped: distill.enabled is false")
-        write_bytes(files.STUDENT / "README.md", _OFF)
-        write_bytes(files.SCORES, b"{}\n")
+        store.write_json(SCORES, {})
         return
 
-    from tailfold.evaluation.scores import PREDICTED
-    from tailfold.evaluation.student import beside_ensemble, card_subject, sentences
-    from tailfold.tasks import Tasks
-    from tailfold.workspace import store
-    from tailfold.workspace.model_card import on_hub, write_card
+    from tailfold.members.student.labelling import Labeller
+    from tailfold.members.student.training import train_student
 
-    tasks, keys = Tasks.of(params), ["split", "language", "id"]
-    labels = store.read(files.LABELS).set_index(keys).add_prefix(PREDICTED)
+    teacher, seed = load(store.MODEL), params.get("seed", Seed)
+    tasks = teacher.tasks
+    posts, soft, held_out, counts = transfer_set(settings, teacher, seed)
+    cut_short = train_student(settings, posts, soft, tasks, seed, STUDENT)
+    for source, count in posts["source"][cut_short].value_counts().items():
+        counts[source][CUT_SHORT] = count
+
+    student, tables = Labeller(STUDENT, tasks), []
+    unseen = {"oof": held_out, "dev": raw_posts("dev"), "test": raw_posts("test")}
+    for split, each in unseen.items():
+        texts = each["text"].tolist()
+        language = each.get(GIVEN_LANGUAGE, each["language"])  # as the scored posts have it
+        table = each[["id"]].assign(language=language, split=split)
+        tables.append(tasks.with_labels(table, student(texts)))
+        counts["held out" if split == "oof" else split] = {CUT_SHORT: student.cut_short(texts)}
+    keys = ["split", "language", "id"]
+    labels = pd.concat(tables).set_index(keys).add_prefix(PREDICTED)
     ensemble = store.read(store.SCORED).join(labels[[]], keys, how="inner")
-    student = ensemble.drop(columns=labels.columns).join(labels, keys)
+    scored = ensemble.drop(columns=labels.columns).join(labels, keys)
+
+    timed = posts[posts["real"]].sample(frac=1, random_state=seed)[:_TIMED]
     marks = json.loads((store.METRICS / "scores.json").read_bytes())
     results = {
-        "scores": beside_ensemble(student, ensemble, tasks, marks),
-        **json.loads(files.SPEED.read_bytes()),
-        "rows": json.loads(files.COUNTS.read_bytes()),
+        "scores": beside_ensemble(scored, ensemble, tasks, marks),
+        "device": student.device.type,
+        "posts_per_second": {
+            "student": posts_per_second(lambda some: student(some["text"].tolist()), timed),
+            "ensemble": posts_per_second(
+                lambda some: teacher.predict(some["text"], some["language"]), timed
+            ),
+        },
+        "rows": store.reported(counts),
     }
-    store.write_json(files.SCORES, results)
-    shutil.copytree(files.WEIGHTS, files.STUDENT)
-    subject = card_subject(results, student, tasks, on_hub([settings["model"]]))
-    write_card(files.STUDENT, subject, tasks)
-    for split, by_task in results["scores"].items():
-        for task, each in by_task.items():
-            print(f"{split} {task}: {each['student']:.4f}; the ensemble has {each['ensemble']:.4f}")
-    print(*sentences(results), f"{files.STUDENT}/ is ready for Transformers", sep="\n")
+    store.write_json(SCORES, results)
+    write_card(STUDENT, card_subject(results, scored, tasks, on_hub([settings.model])), tasks)
+    for row in score_rows(results):
+        print("{} {}: the student has {}, and the ensemble {}".format(*row))
+    print(*sentences(results), f"{STUDENT}/ is ready for Transformers", sep="\n")

@@ -22,7 +22,6 @@ from tailfold.loop.additions import read_data
 from tailfold.params import Params
 from tailfold.tasks import Tasks
 from tailfold.workspace import store
-from tailfold.workspace.student import raw_path
 
 
 def main(params: Params) -> None:
@@ -47,13 +46,13 @@ def main(params: Params) -> None:
     if data.absent_is_unknown:
         train = absent_as_unknown(train, tasks)
     store.write(store.posts_path("train"), train)
-    store.write(raw_path("train"), typed[["text"]])
+    store.write(store.raw_path("train"), typed[["text"]])
     store.write_json(store.AGREEMENT, notes["train"].agreement.alphas(tasks))
 
     judges: dict[str, Grouping] = {}
     for split in store.PREDICTED_SPLITS:
         posts, overruled = obeying_gates(raw[split], tasks)
-        store.write(raw_path(split), posts[["text"]])
+        store.write(store.raw_path(split), posts[["text"]])
         given = posts["language"]
         posts = posts.assign(language=guesser.filled(posts), **{GIVEN_LANGUAGE: given})
         posts, grouping = prepared(posts, steps, guesser.lexicon)

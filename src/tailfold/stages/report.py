@@ -1,4 +1,4 @@
-"""Put the results on one page."""
+"""Put the results on one page, and in the model card."""
 
 import json
 
@@ -12,6 +12,7 @@ from tailfold.model.writing import write_csv
 from tailfold.params import Params
 from tailfold.tasks import Tasks
 from tailfold.workspace import store, student
+from tailfold.workspace.model_card import describe_ensemble
 
 REPORT = store.METRICS / "report.html"
 
@@ -43,6 +44,7 @@ def main(params: Params) -> None:
         plots={name: (store.METRICS / f"{name}.png").read_bytes() for name in ("imbalance", "f1")},
     )
     write_bytes(REPORT, page(results).encode())
+    describe_ensemble()
     files = params.get("data", Data)
     write_csv(store.DOUBTFUL, doubtful_table(results.train, results.probabilities, tasks, files))
     print(f"The report is {REPORT}, and the labels to check are in {store.DOUBTFUL}")

@@ -48,6 +48,11 @@ def posts_path(split: str) -> Path:
     return BUILD / "posts" / f"{split}.parquet"
 
 
+def raw_path(split: str) -> Path:
+    """The text of the posts before cleaning, row for row."""
+    return BUILD / "raw" / f"{split}.parquet"
+
+
 EMBEDDED = {"synthetic": SYNTHETIC} | {split: posts_path(split) for split in SPLITS}
 
 
@@ -156,11 +161,16 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_counts(path: Path, by_split: dict[str, dict[str, int]]) -> None:
     """Say and store what happened to rows. `evaluate` gathers these in metrics/rows.csv."""
+    write_json(path, reported(by_split))
+
+
+def reported(by_split: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:
+    """Prints the counts that are not zero, and returns them."""
     kept = {split: {k: n for k, n in counts.items() if n} for split, counts in by_split.items()}
     for split, counts in kept.items():
         if counts:
             print(f"{split}: " + "; ".join(f"{n:,} {what}" for what, n in counts.items()))
-    write_json(path, kept)
+    return kept
 
 
 def write_no_posts(path: Path, stage: str, why: str) -> None:

@@ -1,28 +1,29 @@
-"""The student's files. It imports nothing large, so that its stages cost little while it is off."""
+"""The student's files."""
 
 import json
 from pathlib import Path
-from typing import Any
+
+import pandas as pd
 
 from tailfold.errors import UserError
+from tailfold.members.student import Distill
+from tailfold.workspace import store
 
-SETTINGS = Path("build/student.json")  # `check` writes it, since params.yaml may lack the section
-TRAINED = Path("build/student")
-WEIGHTS, LABELS = TRAINED / "model", TRAINED / "labels.parquet"
-COUNTS, SPEED = TRAINED / "counts.json", TRAINED / "speed.json"
+SETTINGS = store.BUILD / "student.json"  # `check` writes it, as params.yaml may lack the section
 STUDENT = Path("student")
-SCORES = Path("metrics/student.json")
+SCORES = store.METRICS / "student.json"
 
 
-def raw_path(split: str) -> Path:
-    """The text of build/posts before cleaning, row for row."""
-    return Path("build/raw") / f"{split}.parquet"
-
-
-def stored_settings() -> dict[str, Any] | None:
+def stored_settings() -> Distill | None:
     """None while it is off."""
-    settings: dict[str, Any] | None = json.loads(SETTINGS.read_bytes())
-    return settings
+    settings = json.loads(SETTINGS.read_bytes())
+    return Distill(**settings) if settings else None
+
+
+def raw_posts(split: str) -> pd.DataFrame:
+    """With the text as it was before cleaning."""
+    raw = store.read(store.raw_path(split))
+    return store.read(store.posts_path(split)).assign(text=raw["text"])
 
 
 def refuse_foreign_folder() -> None:

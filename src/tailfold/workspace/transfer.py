@@ -11,7 +11,7 @@ from tailfold.ensemble.soft_labels import conditional, soft_labels
 from tailfold.members.student import Distill
 from tailfold.model.classifier import Model
 from tailfold.workspace import store
-from tailfold.workspace.student import raw_path
+from tailfold.workspace.student import raw_posts
 
 _HOLDOUT = 0.1
 
@@ -21,11 +21,6 @@ class Transfer(NamedTuple):
     soft: np.ndarray  # (posts, labels)
     held_out: pd.DataFrame  # the training posts that are kept for scoring
     counts: dict[str, dict[str, int]]  # by source
-
-
-def raw_posts(split: str) -> pd.DataFrame:
-    """With the text as it was before cleaning."""
-    return store.read(store.posts_path(split)).assign(text=store.read(raw_path(split))["text"])
 
 
 def transfer_set(settings: Distill, teacher: Model, seed: int) -> Transfer:

@@ -6,8 +6,6 @@ stages:
     desc: Validate params.yaml before any work, and note which code each stage runs.
     cmd: {{ run }} check{{ "" if checkout else " " + edition }}
     always_changed: true  # the code, or a model in a local folder, may have changed
-    params:
-      - params.yaml:
     outs:
       - build/checked: {persist: true}  # so that it is never skipped for an earlier run
       - build/code
@@ -25,13 +23,9 @@ stages:
       - ${data.path}
       - build/code/preprocess.json
     outs:
-      - build/posts/train.parquet
-      - build/posts/dev.parquet
-      - build/posts/test.parquet
-      - build/posts/unlabeled.parquet
+      - build/posts
       - build/raw
-      - build/gold/dev.parquet
-      - build/gold/test.parquet
+      - build/gold
       - build/languages.safetensors
       - build/agreement.json
       - build/counts/preprocess.json
@@ -163,12 +157,8 @@ stages:
       params: [tasks]
       deps:
         - build/round1/models/${key}
-        - build/posts/dev.parquet
-        - build/posts/test.parquet
-        - build/posts/unlabeled.parquet
-        - build/embeddings/${key}/dev.arrow
-        - build/embeddings/${key}/test.arrow
-        - build/embeddings/${key}/unlabeled.arrow
+        - build/posts
+        - build/embeddings/${key}
         - build/languages.safetensors
         - build/members/${key}.json
       outs:
@@ -224,12 +214,8 @@ stages:
       params: [tasks]
       deps:
         - build/round2/models/${key}
-        - build/posts/dev.parquet
-        - build/posts/test.parquet
-        - build/posts/unlabeled.parquet
-        - build/embeddings/${key}/dev.arrow
-        - build/embeddings/${key}/test.arrow
-        - build/embeddings/${key}/unlabeled.arrow
+        - build/posts
+        - build/embeddings/${key}
         - build/languages.safetensors
         - build/members/${key}.json
       outs:
@@ -323,9 +309,9 @@ stages:
     metrics:
       - metrics/scores.json: {cache: false}
 
-  teach:
+  distill:
     desc: Train one small model on the ensemble's probabilities, if distill.enabled.
-    cmd: {{ run }} teach
+    cmd: {{ run }} distill
     params: [seed]
     deps:
       - build/student.json
@@ -335,22 +321,10 @@ stages:
       - build/pseudo.parquet
       - build/round1/ensemble
       - build/round2/ensemble
+      - build/scored.parquet
       - model/members
       - model/model.json
       - model/languages.safetensors
-      - build/code/teach.json
-    outs:
-      - build/student
-
-  distill:
-    desc: Score that student, and make it a plain Transformers folder with a card.
-    cmd: {{ run }} distill
-    params: [tasks]
-    deps:
-      - build/student.json
-      - build/student
-      - build/posts/train.parquet
-      - build/scored.parquet
       - metrics/scores.json
       - build/code/distill.json
     outs:
@@ -369,7 +343,7 @@ stages:
       - build/contributions.csv
 
   report:
-    desc: Put the results on one page.
+    desc: Put the results on one page, and in the model card.
     cmd: {{ run }} report
     params: [data, tasks]
     deps:
@@ -393,26 +367,12 @@ stages:
       - metrics/f1.png
       - metrics/synthetic
       - metrics/student.json
+      - model/members
+      - model/model.json
       - build/code/report.json
     outs:
       - metrics/report.html  # kept by DVC and not by git, since it quotes posts
       - metrics/doubtful.csv  # likewise
-
-  card:
-    desc: Describe the exported model in the Hub's format.
-    cmd: {{ run }} card
-    deps:
-      - model/members
-      - model/model.json
-      - build/posts/train.parquet
-      - build/pseudo.parquet
-      - build/round1/ensemble
-      - build/round2/ensemble
-      - build/scored.parquet
-      - metrics/summary.txt
-      - metrics/audit.json
-      - build/code/card.json
-    outs:
       - model/README.md
 
 plots:
