@@ -8,6 +8,7 @@ import pytest
 from helpers import sentences
 from typer.testing import CliRunner
 
+from tailfold import stages
 from tailfold.cli.app import app
 from tailfold.data.duplicates import Fingerprints
 from tailfold.data.settings import Data
@@ -192,5 +193,5 @@ def test_suggestions_and_doubts_go_round_the_loop(repo, monkeypatch):
         "compare", "HEAD", "workspace"
     )
     Path("metrics/doubtful.csv").write_bytes(edited)
-    tailfold("stage", "check")
+    stages.run("check")
     assert [path.read_bytes() for path in Path(".cache/edited").iterdir()] == [edited]

@@ -87,6 +87,12 @@ def test_queued_experiments_run_their_own_code_and_an_ablation_ends_in_a_table(r
     assert table["macro_f1"]["gated", "type"] != table["macro_f1"]["not gated", "type"]
     assert (repo.path / "ablations/single.png").stat().st_size > 5000
 
+    sides = "*gated-42-*", "HEAD,workspace"
+    latex = repo.run("tailfold", "compare", *sides, "--format", "latex")
+    runs = table.xs("type", level="task")["macro_f1"]
+    assert re.search(rf"type & mean & {str(runs.mean())[:4]}\d \$\\pm\$ 0\.\d+ & ", latex)
+    assert "% Verdict" in latex and "share a seed" in latex
+
 
 def test_data_added_to_dvc_reaches_a_teammate_and_outlives_a_checkout(fresh):
     shutil.copytree(fresh.path / "data/sample", fresh.path / "data/mine")

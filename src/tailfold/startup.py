@@ -83,11 +83,7 @@ def _fork_stages(listener: socket.socket, dvc: int) -> socket.socket:
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     _use_streams([os.open(os.devnull, os.O_RDWR) for _ in _STREAMS])
     Thread(target=_end_with, args=[dvc], daemon=True).start()
-    stages = [f"tailfold.stages.{path.stem}" for path in _PACKAGE.glob("stages/[a-z]*.py")]
-    for module in [*stages, *_LIBRARIES]:
-        with suppress(Exception):  # a stage that needs it will show the error
-            import_module(module)
-    gc.freeze()
+    _preload()
     while True:
         connection, _ = listener.accept()
         if _is_own(connection):
@@ -104,6 +100,14 @@ def _fork_stages(listener: socket.socket, dvc: int) -> socket.socket:
     _use_streams(streams)
     sys.argv[:] = json.loads(arguments)
     return connection
+
+
+def _preload() -> None:
+    stages = [f"tailfold.stages.{path.stem}" for path in _PACKAGE.glob("stages/[a-z]*.py")]
+    for module in [*stages, *_LIBRARIES]:
+        with suppress(Exception):  # a stage that needs it will show the error
+            import_module(module)
+    gc.freeze()
 
 
 def _use_streams(descriptors: list[int]) -> None:

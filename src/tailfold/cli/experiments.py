@@ -19,19 +19,27 @@ app = Typer()
 
 @app.command()
 def compare(
-    a: Annotated[str, Argument(help="A commit, branch or experiment, or `workspace`.")],
-    b: str,
+    a: Annotated[
+        str,
+        Argument(
+            help="A commit, branch or experiment, or `workspace`. "
+            "For several seeds, a list such as one,two or a pattern such as 'base-*'."
+        ),
+    ],
+    b: Annotated[str, Argument(help="The other side, named in the same way.")],
     split: Annotated[
         Literal["dev", "oof", "test"] | None,
         Option(help="By default dev, and oof unless pseudo-labelling has contaminated it."),
     ] = None,
+    form: Annotated[
+        Literal["text", "markdown", "latex"], Option("--format", help="Of the tables.")
+    ] = "text",
 ) -> None:
-    """Say whether two runs differ by more than noise."""
-    from tailfold.experiments.revisions import Revision
+    """Say whether two systems differ by more than noise."""
     from tailfold.experiments.verdict import verdict
 
     require_repo()
-    print(verdict(Revision.read(a), Revision.read(b), split))
+    print(verdict(a, b, split, form))
 
 
 @app.command()

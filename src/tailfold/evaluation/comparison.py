@@ -1,12 +1,14 @@
-"""Whether two systems differ by more than the luck of which posts were scored."""
+"""Whether two systems differ by more than the luck of the scored posts and of the seeds."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from tailfold.data.languages import identity
-from tailfold.evaluation.bootstrap import by_task, interval, resampled
+from tailfold.evaluation.bootstrap import by_task, resampled
 from tailfold.evaluation.scores import MEAN, predicted_in
 from tailfold.tasks import Tasks
 
@@ -17,8 +19,8 @@ ALL_TASKS = "(all tasks)"
 class Comparison:
     table: pd.DataFrame  # a row per task and language, the means, and last the mean of the tasks
     posts: int
-    unmatched: tuple[int, int]  # posts that only the first, or only the second, has scored
-    relabelled: int  # posts whose true labels differ between the two; the second's count
+    unmatched: tuple[int, int]  # the most posts that a run of either side has, and some run lacks
+    relabelled: int  # posts whose true labels differ between the runs; the last run's count
 
     @property
     def sign(self) -> int:
@@ -27,12 +29,13 @@ class Comparison:
         return int(overall["low"] > 0) - int(overall["high"] < 0)
 
 
-def compare(a: pd.DataFrame, b: pd.DataFrame, tasks: Tasks) -> Comparison | None:
-    """On the scored posts that both have."""
-    first, second = _matched(a, b)
-    unmatched = len(a) - len(first), len(b) - len(second)
-    a, b = a.iloc[first].reset_index(drop=True), b.iloc[second].reset_index(drop=True)
-    scores = resampled(b, [predicted_in(a, tasks), predicted_in(b, tasks)], tasks)
+def compare(
+    a: list[pd.DataFrame], b: list[pd.DataFrame], tasks: Tasks, paired: bool = False
+) -> Comparison | None:
+    """On the scored posts that all runs have. `paired` sides have the same seeds, in order."""
+    runs = _aligned([*a, *b])
+    gold = runs[-1]
+    scores = resampled(gold, [predicted_in(run, tasks) for run in runs], tasks)
     if not scores:
         return None
     means = {(task, MEAN): mean for task, mean in by_task(scores, tasks).items()}
@@ -40,14 +43,54 @@ def compare(a: pd.DataFrame, b: pd.DataFrame, tasks: Tasks) -> Comparison | None
     rows |= means
     rows[ALL_TASKS, MEAN] = np.mean(list(means.values()), axis=0)
     table = pd.DataFrame(
-        [
-            (*name, first[0], then[0], *interval(then - first))
-            for name, (first, then) in rows.items()
-        ],
-        columns=["task", "language", "A", "B", "difference", "low", "high"],
+        {"task": task, "language": language, **_figures(draws[: len(a)], draws[len(a) :], paired)}
+        for (task, language), draws in rows.items()
     )
-    differ = a[tasks.columns].fillna(-1) != b[tasks.columns].fillna(-1)
-    return Comparison(table, len(b), unmatched, int(differ.any(axis="columns").sum()))
+    truth = np.array([run[tasks.columns].fillna(-1) for run in runs])
+    unmatched = max(map(len, a)) - len(gold), max(map(len, b)) - len(gold)
+    return Comparison(table, len(gold), unmatched, int((truth != truth[-1]).any((0, 2)).sum()))
+
+
+def _figures(a: np.ndarray, b: np.ndarray, paired: bool) -> dict[str, float]:
+    """From scores of (runs, the real score and then each draw's)."""
+    difference = b[:, 0].mean() - a[:, 0].mean()
+    margin = _margin(a, b, paired)
+    figures = {}
+    for side, scores in {"A": a[:, 0], "B": b[:, 0]}.items():
+        figures |= {side: scores.mean(), f"{side} sd": pd.Series(scores).std()}
+    ends = {"low": difference - margin, "high": difference + margin}
+    return figures | {"difference": difference} | ends
+
+
+def _margin(a: np.ndarray, b: np.ndarray, paired: bool) -> float:
+    """Half the 95% interval of the difference, with posts and seeds as crossed random effects.
+
+    A run's luck on single posts is in the bootstrap and in the spread between runs alike, so it
+    is taken out of the first. Welch's degrees of freedom allow for the few runs.
+    """
+    posts = (b.mean(axis=0) - a.mean(axis=0))[1:].var()
+    sides = [b - a] if paired else [a, b]
+    repeated = [runs for runs in sides if len(runs) > 1]
+    lone = len(sides) - len(repeated)  # such a run is taken to vary as the other side's do
+    seeds, uncertainty = 0.0, 0.0
+    for runs in repeated:
+        weight = 1 / len(runs) + lone
+        in_both = weight * (runs[:, 1:] - runs[:, :1]).var(axis=0, ddof=1).mean()
+        spread = weight * runs[:, 0].var(ddof=1)
+        posts, seeds = posts - in_both, seeds + spread
+        uncertainty += max(spread, in_both / 2) ** 2 / (len(runs) - 1)  # few runs agree by chance
+    variance = max(posts, 0) + seeds
+    freedom = max(variance**2 / uncertainty, 1) if uncertainty else np.inf
+    return float(stdtrit(freedom, 0.975) * np.sqrt(variance))
+
+
+def _aligned(runs: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """The posts that all have, in the last one's order."""
+    rows = [pd.Series(*_matched(run, runs[-1])) for run in runs]  # by the last one's row
+    shared = reduce(np.intersect1d, (each.index for each in rows))
+    return [
+        run.iloc[own[shared]].reset_index(drop=True) for run, own in zip(runs, rows, strict=True)
+    ]
 
 
 def _matched(a: pd.DataFrame, b: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import filter as matching
 from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
@@ -10,9 +11,10 @@ from typing import Any, Self
 import pandas as pd
 from dvc.api import DVCFileSystem
 from dvc.exceptions import DvcException
+from dvc.repo import Repo
 
 from tailfold.errors import UserError
-from tailfold.params import Params
+from tailfold.params import Params, Seed
 from tailfold.tasks import Tasks
 from tailfold.workspace import store
 
@@ -23,6 +25,7 @@ WORKSPACE = "workspace"
 class Revision:
     name: str
     tasks: Tasks
+    seed: int
     scores: dict[str, dict[str, dict[str, Any]]]
     scored: pd.DataFrame
 
@@ -42,7 +45,7 @@ class Revision:
             ) from None
         except DvcException as error:
             raise UserError(f"cannot read {name} ({error}); `dvc exp list` has the names") from None
-        return cls(name, Tasks.of(params), scores, scored)
+        return cls(name, Tasks.of(params), params.get("seed", Seed), scores, scored)
 
     @property
     def is_contaminated(self) -> bool:
@@ -50,6 +53,27 @@ class Revision:
 
     def posts(self, split: str) -> pd.DataFrame:
         return self.scored[self.scored["split"] == split]
+
+
+def runs_named(names: str) -> list[Revision]:
+    """In the order of their seeds. `names` has commas between revisions, or patterns like `a-*`."""
+    found: list[str] = []
+    for name in filter(None, map(str.strip, names.split(","))):
+        found += _experiments_like(name) if set(name) & set("*?[") else [name]
+    if not found:
+        raise UserError("name a commit, a branch, an experiment or `workspace` for each side")
+    return sorted(map(Revision.read, dict.fromkeys(found)), key=lambda run: run.seed)
+
+
+def _experiments_like(pattern: str) -> list[str]:
+    with Repo() as repo:
+        listed = repo.experiments.ls(all_commits=True).values()
+    if found := matching([name for each in listed for name, _ in each], pattern):
+        return sorted(found)
+    raise UserError(
+        f"no finished experiment is named like {pattern}; `dvc exp list --all-commits` has "
+        "the names, and `dvc exp run --run-all` runs the queued ones"
+    )
 
 
 def _with_ids(scored: pd.DataFrame, read: Callable[[str], bytes]) -> pd.DataFrame:

@@ -1,57 +1,101 @@
 """`tailfold compare`: the tables, and what they come to in words."""
 
+from collections.abc import Iterator
+from functools import reduce
+from typing import Literal
+
+import pandas as pd
+
 from tailfold.errors import UserError
 from tailfold.evaluation.comparison import Comparison, compare
+from tailfold.evaluation.model_card import table as markdown
 from tailfold.evaluation.scores import MEAN
-from tailfold.experiments.revisions import Revision
+from tailfold.experiments.revisions import Revision, runs_named
+from tailfold.tasks import Tasks
 
-_CAVEAT = (
-    "The 95% intervals are from a paired bootstrap over groups of posts. They leave out the "
-    "variance between seeds, so repeat a close call with another seed. One row in twenty is "
-    "starred by chance."
-)
+Format = Literal["text", "markdown", "latex"]
 
 
-def verdict(a: Revision, b: Revision, split: str | None) -> str:
-    tasks = b.tasks.shared_with(a.tasks)
-    clean = not (a.is_contaminated or b.is_contaminated)
+def verdict(first: str, second: str, split: str | None, form: Format = "text") -> str:
+    a, b = runs_named(first), runs_named(second)
+    tasks = reduce(Tasks.shared_with, (run.tasks for run in reversed([*a, *b])))
+    clean = not any(run.is_contaminated for run in [*a, *b])
     splits = [split] if split else ["dev", "oof"] if clean else ["dev"]
-    found = {own: compare(a.posts(own), b.posts(own), tasks) for own in splits}
+    seeds = [[run.seed for run in side] for side in (a, b)]
+    paired = seeds[0] == seeds[1] == sorted(set(seeds[0]))
+    found = {
+        own: compare([run.posts(own) for run in a], [run.posts(own) for run in b], tasks, paired)
+        for own in splits
+    }
     results = {own: result for own, result in found.items() if result}
     if not results:
         raise UserError(
-            f"{a.name} and {b.name} share no scored {' or '.join(splits)} posts for any task; "
+            f"{first} and {second} share no scored {' or '.join(splits)} posts for any task; "
             "--split chooses among dev, oof and test"
         )
-    lines = [f"A is {a.name}, and B is {b.name}. Scores are macro-F1.\n"]
-    lines += [_table(own, result) for own, result in results.items()]
+
+    def said(text: str) -> str:
+        return f"% {text}" if form == "latex" else text
+
+    blocks = [said(f"A is {_listed(a)}, and B is {_listed(b)}. Scores are macro-F1.")]
+    for own, result in results.items():
+        gap = "\n\n" if form == "markdown" else "\n"
+        blocks.append(said(_heading(own, result)) + gap + _table(result.table, form))
     if not clean and split != "dev":
-        lines.append("Pseudo-labelling contaminates the out-of-fold scores, so they are no guide.")
+        blocks.append(said("Pseudo-labelling contaminates out-of-fold scores: they are no guide."))
+    blocks.append(said(" ".join(_method(seeds, paired))))
     # One test, on the most posts: several verdicts would raise more than 5% false alarms.
     judge = max(results, key=lambda own: results[own].posts)
     overall = results[judge].table.iloc[-1]
     words = {
-        1: f"{b.name} is better than {a.name}",
-        -1: f"{b.name} is worse than {a.name}",
-        0: f"the difference between {a.name} and {b.name} cannot be told from noise",
+        1: f"{second} is better than {first}",
+        -1: f"{second} is worse than {first}",
+        0: f"the difference between {first} and {second} cannot be told from noise",
     }[results[judge].sign]
     span = f"{overall['difference']:+.3f} ({overall['low']:+.3f} to {overall['high']:+.3f})"
-    return "\n".join([*lines, _CAVEAT, f"\nVerdict: {words}: {span} over all tasks on {judge}."])
+    return "\n\n".join([*blocks, said(f"Verdict: {words}: {span} over all tasks on {judge}.")])
 
 
-def _table(split: str, result: Comparison) -> str:
-    table = result.table
-    if table["language"].nunique() == 2:  # one language, which is its own mean
-        table = table[table["language"] == MEAN]
-    signed = dict.fromkeys(["difference", "low", "high"], "{:+.3f}".format)
-    stars = ((table["low"] > 0) | (table["high"] < 0)).map({True: "*", False: ""})
-    text = table.assign(**{" ": stars}).to_string(
-        index=False, formatters=signed, float_format="%.3f"
-    )
+def _listed(runs: list[Revision]) -> str:
+    names = ", ".join(run.name for run in runs)
+    return f"the mean of {names}" if len(runs) > 1 else names
+
+
+def _method(seeds: list[list[int]], paired: bool) -> Iterator[str]:
+    yield "The 95% intervals are from a paired bootstrap over groups of posts."
+    if max(map(len, seeds)) == 1:
+        yield "They leave out the variance between seeds; for that, name several runs a side."
+    else:
+        yield "They include the variance between runs" + ", paired by seed" * paired + "."
+        yield "± is its standard deviation."
+    if any(len(set(side)) < len(side) for side in seeds):
+        yield "Some runs of one side share a seed, so that variance is understated."
+    yield "One row in twenty is starred by chance."
+
+
+def _heading(split: str, result: Comparison) -> str:
     counts = {
         "only in A, left out": result.unmatched[0],
         "only in B, left out": result.unmatched[1],
         "have other true labels in A, and B's count": result.relabelled,
     }
     notes = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
-    return f"{split}: {result.posts:,} shared posts{notes}\n{text}\n"
+    return f"{split}: {result.posts:,} shared posts{notes}"
+
+
+def _table(table: pd.DataFrame, form: Format) -> str:
+    if table["language"].nunique() == 2:  # one language, which is its own mean
+        table = table[table["language"] == MEAN]
+    cells = table[["task", "language"]].copy()
+    for side in "AB":
+        spread = table[f"{side} sd"].map(" ± {:.3f}".format, na_action="ignore")
+        cells[side] = table[side].map("{:.3f}".format) + spread.astype("str").fillna("")
+    for column in ("difference", "low", "high"):
+        cells[column] = table[column].map("{:+.3f}".format)
+    cells[" "] = ((table["low"] > 0) | (table["high"] < 0)).map({True: "*", False: ""})
+    if form == "markdown":
+        return markdown(list(cells), cells.to_numpy().tolist())
+    if form == "latex":
+        text = cells.to_latex(index=False, escape=True, column_format="llrrrrrl")
+        return str(text).replace("±", r"$\pm$").rstrip()
+    return str(cells.to_string(index=False))

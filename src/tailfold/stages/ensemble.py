@@ -68,5 +68,3 @@ def main(params: Params, round_number: str) -> None:
     decide(everyone, this_round.ensemble)
     if trained and trained != everyone:
         decide(trained, this_round.shipped)
-    exported = fit(*trained).decision.model_dump() if trained else None
-    store.write_json(this_round.ensemble / "own_decision.json", exported)

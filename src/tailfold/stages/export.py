@@ -5,6 +5,7 @@ import json
 from tailfold.data.settings import Cleaning, Data, Files
 from tailfold.evaluation.robustness import flag_columns
 from tailfold.files import write_bytes
+from tailfold.members.kinds import Members
 from tailfold.model.card import FORMAT, GUESSER, Card
 from tailfold.params import Params
 from tailfold.tasks import Tasks, TasksSettings
@@ -12,8 +13,10 @@ from tailfold.workspace import store
 
 
 def main(params: Params) -> None:
-    decision = json.loads((store.final_round().ensemble / "own_decision.json").read_bytes())
-    exported = [voter["name"] for voter in decision["voters"]] if decision else []
+    members: Members = params.get("members", Members)
+    left_out = [name for name, member in members.items() if not member.role.portable]
+    path = store.final_round().exported / "decision.json"
+    decision = json.loads(path.read_bytes()) if len(left_out) < len(members) else None
     train = store.read(store.posts_path("train"))
     card = Card(
         format=FORMAT,
@@ -22,7 +25,7 @@ def main(params: Params) -> None:
         cleaning=params.get("preprocess", Cleaning),
         languages=sorted(train["language"].unique()),
         decision=decision,
-        left_out=[name for name in params.get("members", dict) if name not in exported],
+        left_out=left_out,
         flags=flag_columns(train, Tasks.of(params)),
     )
     write_bytes(store.MODEL / GUESSER, store.GUESSER.read_bytes())
