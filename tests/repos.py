@@ -76,13 +76,18 @@ class Repo:
                 own = stage.get("do", stage)
                 yield own["cmd"].replace("${key}", member).split()[2:], name, member
 
-    def run_here(self):
-        """Every stage in this process, which spares a test DVC's and Python's start-up."""
+    def run_here(self, *last):
+        """The stages in this process, which spares a test DVC's and Python's start-up.
+
+        With `last`, those that only read the ensemble's results are left out, unless it names them.
+        """
+        readers = {"bundle", "export", "audit", "evaluate", "distill", "weigh", "report"}
         with chdir(self.path):
             for output in ("build", "model", "submissions", "metrics"):
                 shutil.rmtree(output, ignore_errors=True)
-            for arguments, _, _ in self.commands():
-                stages.run(*arguments)
+            for arguments, name, _ in self.commands():
+                if not last or name in last or name not in readers:
+                    stages.run(*arguments)
 
     def commit(self):
         self.run("git", "add", ".")

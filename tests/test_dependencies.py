@@ -84,6 +84,7 @@ def test_every_function_that_a_stage_calls_is_in_its_checksums(repo, monkeypatch
         )
         if member:
             roots += [f"tailfold.members.{kinds[member]}", "tailfold.data.guessing.Guesser"]
+            roots += ["tailfold.data.scripts.is_blank"]
             skipped += identity.WITHOUT_EFFECT
         missed = called - code.reached(roots, skipped)
         names = [f"{module}.{name}" for module, name in missed if not name.startswith(("<", "__"))]

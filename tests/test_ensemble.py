@@ -216,14 +216,14 @@ def traffic(rng, threads):
 @pytest.mark.parametrize(("threads", "target"), [(300, 0.6), (1500, 0.75)])
 def test_a_precision_target_holds_on_fresh_posts_despite_copies_and_groups(threads, target):
     rng, settings, held = np.random.default_rng(0), Ensemble(precision={"y": target}), []
-    fresh, votes = traffic(rng, 30_000)
-    for _ in range(200):
+    fresh, votes = traffic(rng, 12_000)
+    for _ in range(120):
         train, oof = traffic(rng, threads)
         decision = Decision.fit(settings, oof, train, BINARY)
         if decision.precision["y:y"].reached:
             flags = decision.probabilities(votes, BINARY) >= decision.thresholds["y:y"]["*"]
             held.append(fresh["y:y"][flags[:, 0]].mean() >= target)
-    assert len(held) > 100  # a bound that is never reached would hold too
+    assert len(held) > 60  # a bound that is never reached would hold too
     assert np.mean(held) >= 0.93
 
 

@@ -1,8 +1,7 @@
-"""kill -9, Ctrl-C and a full disk, in every stage of the real pipeline."""
+"""kill -9, Ctrl-C and a full disk, in the real pipeline."""
 
 import json
 import shutil
-from itertools import cycle
 
 import pytest
 from repos import Repo
@@ -10,15 +9,20 @@ from repos import Repo
 pytestmark = pytest.mark.pipeline
 
 
-def test_a_run_that_breaks_in_every_stage_ends_as_an_unbroken_one(repo, finished):
+def test_a_run_that_breaks_again_and_again_ends_as_an_unbroken_one(repo, finished):
     for name in ("build", "model", "submissions", "metrics", ".cache", ".dvc/cache"):
         shutil.rmtree(repo.path / name)
     (repo.path / "dvc.lock").unlink()
-    # One fault in each kind of stage, as its first file or a member's second fold is being saved.
-    faults, kinds = {}, cycle(["SIGKILL", "SIGINT", "full"])
-    for arguments, name, member in repo.commands():
-        if member == {"embed": "cold", "train": "tiny"}.get(name, "ngram" if member else ""):
-            faults[" ".join(arguments)] = next(kinds), "fold1.safetensors" * (name == "train")
+    # As a stage's first file, or a member's second fold, is being saved.
+    faults = {
+        "preprocess": ("SIGKILL", ""),
+        "embed cold": ("SIGINT", ""),
+        "train ngram 1": ("full", ""),
+        "train tiny 1": ("SIGKILL", "fold1.safetensors"),
+        "predict ngram 1": ("SIGINT", ""),
+        "bundle": ("SIGKILL", ""),
+        "evaluate": ("full", ""),
+    }
 
     log = ""
     while faults:

@@ -319,7 +319,7 @@ def test_running_out_of_memory_names_the_setting(settings, tmp_path, monkeypatch
         ("xlm-roberta", {}),
         ("deberta-v2", MDEBERTA),
         ("convbert", {}),
-        ("distilbert", {}),
+        ("distilbert", {"hidden_dim": 64}),
         ("modernbert", {}),
         ("albert", {}),
         ("llama", {}),

@@ -34,7 +34,7 @@ def test_a_language_is_guessed_only_where_the_given_one_says_nothing(trained, gi
 @pytest.mark.pipeline
 def test_the_pipeline_predicts_as_with_languages_and_reports_them_as_given(fresh):
     def results():
-        fresh.run_here()
+        fresh.run_here("evaluate")
         paths = sorted(fresh.path.glob("build/round1/ensemble/test_*.parquet"))
         return [pd.read_parquet(path) for path in paths]
 

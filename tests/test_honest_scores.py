@@ -127,8 +127,8 @@ def test_a_voted_member_is_rated_at_a_threshold_that_needs_no_calibration(run, f
 
 
 def test_many_classes_raise_no_warning(run, fresh):
-    classes = [f"c{n}" for n in range(150)]
-    posts = {"text": sentences(450, words=3), "y": classes * 3}
+    classes = [f"c{n}" for n in range(105)]  # pandas warns past 100 columns
+    posts = {"text": sentences(315, words=3), "y": classes * 3}
     task = {"kind": "multiclass", "column": "y", "labels": classes}
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.PerformanceWarning)

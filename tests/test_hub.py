@@ -24,7 +24,7 @@ from repos import Repo
 
 kernels.get_device_type = lambda _: "cuda"  # what Transformers chooses kernels by
 with pretend_gpu():
-    Repo(Path()).run_here()
+    Repo(Path()).run_here("bundle", "export")
     print(len(tailfold.load().predict(["on a GPU"])), "post on a GPU")
 print(len(tailfold.load().predict(["on a CPU"])), "post on a CPU")
 """

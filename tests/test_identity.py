@@ -132,7 +132,7 @@ def test_an_edit_to_the_pooling_is_not_served_old_vectors(repo):
     before = repo.bytes_of("build/embeddings/cold/train.arrow")
     edit(repo, "members/frozen/states.py", "last.amax(1)", "last.amin(1)")
     output = repo.run("dvc", "repro", "train@cold")
-    assert re.search(r": (\d+) of \1 posts are new", output)
+    assert re.search(r": ([\d,]+) of \1 texts are new", output)
     assert training(ran(output)) == {"train@cold"}
     assert repo.bytes_of("build/embeddings/cold/train.arrow") != before
 
@@ -170,7 +170,8 @@ def test_a_new_kind_of_member_is_one_file_and_two_lines(fresh):
     edit(fresh, "members/kinds.py", "from tailfold.params", line + "from tailfold.params")
     edit(fresh, "members/kinds.py", "[Ngram |", "[BaseRate | Ngram |")
     fresh.set("members.guess", {"kind": "base_rate", "folds": 2})
-    script = "from pathlib import Path; from repos import Repo; Repo(Path()).run_here()\n"
+    script = "from pathlib import Path; from repos import Repo\n"
+    script += "Repo(Path()).run_here('bundle', 'export', 'weigh')\n"
     script += "import tailfold; print(tailfold.load().predict(['a post']).shape)"
     paths = f"{fresh.path / 'src'}:{SAMPLE.parents[1] / 'tests'}"
     assert "(1, 12)" in fresh.run(sys.executable, "-c", script, PYTHONPATH=paths)
@@ -189,7 +190,7 @@ def test_a_local_model_is_exported_whole_and_without_a_pickle(fresh, tiny_model)
     (local / "bpe.codes").write_text("t h 9\n")
     (local / "tokenizer_config.json").write_text('{"tokenizer_class": "BertweetTokenizer"}')
     fresh.set("members", {"cold": {"kind": "frozen", "model": "bertweet", "folds": 2, "epochs": 1}})
-    fresh.run_here()
+    fresh.run_here("bundle", "export")
     shutil.rmtree(local)
     files = {path.name for path in fresh.path.glob("model/members/cold/pretrained/*")}
     assert {"bpe.codes", "model.safetensors"} <= files and not any(".bin" in name for name in files)

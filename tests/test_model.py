@@ -129,7 +129,7 @@ def test_typed_columns_pass_through(predict, output):
 @pytest.mark.parametrize(
     ("content", "output", "message"),
     [
-        ("text\na\nb\nc,d\n", "out.csv", "row 4: 2 cells"),
+        ("id,text\n1,a\n2,b\n3,c,d\n", "out.csv", "row 4: 3 cells"),
         ("text,pred_other\na,1\n", "out.csv", '"pred_other" already'),
         ("post\na\n", "out.csv", 'column named "text"'),
         ("text\na\n", "in.csv", "is the input"),

@@ -227,7 +227,7 @@ def test_a_test_post_that_no_member_can_read_is_scored_and_submitted_without_a_f
     posts = pd.read_csv(path)
     posts.loc[:1, "text"] = ["안녕하세요", "..."]
     posts.to_csv(path, index=False)
-    fresh.run_here()
+    fresh.run_here("evaluate")
     with ZipFile(fresh.path / "submissions/test/subtask_1.zip") as archive:
         submitted = pd.read_csv(archive.open("subtask_1/pred_eng.csv"))
     assert submitted["id"].tolist() == posts["id"].tolist()

@@ -87,7 +87,8 @@ class TestPipeline:
 
         planned = pd.read_csv(repo.path / "build/plan.csv")["generate"].sum()
         assert len(llm.requests) == repo.count("synthetic", "kept") == planned
-        assert f": {planned} of {800 + planned} posts are new" in output
+        new, known = re.search(r": (\d+) of ([\d,]+) texts are new", output).groups()
+        assert planned <= int(new) <= int(known.replace(",", "")) - 800  # with their sentences
         assert llm.requests[0]["key"] == "Bearer sk-never-stored"
         assert "sk-never-stored" not in output
         assert repo.bytes_of("build/round1/models/ngram/*.safetensors") != weights
@@ -116,7 +117,7 @@ class TestPipeline:
         pd.concat(made).to_csv(repo.path / "imported/copies.csv", index=False)
         repo.drop("tiny", "cold")
         repo.set("augment.imported", ["copies.csv"])
-        repo.run_here()
+        repo.run_here("evaluate")
         assert repo.count("synthetic", "kept") > 450
         assert repo.scores["oof"]["polarization"]["macro_f1"] < 0.57
         assert len(pd.read_csv(repo.path / "metrics/synthetic/likeness.csv")) == 4

@@ -42,7 +42,7 @@ def test_polafusion(fresh, llm):
     use(["polafusion"], fresh.path / "params.yaml")
     use_stand_ins(fresh)
     connect(fresh, llm)
-    fresh.run_here()
+    fresh.run_here("bundle", "evaluate")
     assert len(list(fresh.path.glob("model/members/*/fold*"))) == 24
     assert fresh.count("synthetic", "kept") > 0
     assert fresh.count("test", "pseudo-labelled") == 140
@@ -74,7 +74,7 @@ def test_redasers_on_files_like_hsd2langs(fresh, llm):
     use_stand_ins(fresh)
     connect(fresh, llm)
     llm.answer = lambda prompt: completion(f"Bu bir çeviri örneğidir, sayısı da {hash(prompt)}")
-    fresh.run_here()
+    fresh.run_here("bundle", "evaluate")
 
     assert set(pd.read_parquet(fresh.path / "build/synthetic.parquet")["language"]) == {"tr"}
     assert len({path.read_bytes() for path in fresh.path.glob("model/members/turkish/fold*")}) == 5
@@ -94,7 +94,7 @@ def test_every_recipe_trains_and_predicts_on_a_gpu(fresh, recipe):
     fresh.set("pseudo_label.enabled", False)
     use_stand_ins(fresh, folds=2, epochs=1, batch_size=24)
     with pretend_gpu() as gpu:
-        fresh.run_here()
+        fresh.run_here("bundle", "export")
         model = tailfold.load(fresh.path / "model")
         assert np.isfinite(model.predict_proba(["Merhaba", "مرحبا"], ["tur", "arb"])).all(axis=None)
     # The host waits only between one fold model's only epoch and the next one's.

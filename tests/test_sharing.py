@@ -50,7 +50,7 @@ def test_a_teammate_pays_for_no_reply_and_no_embedding_again(repo, llm):
     output = teammate.run("dvc", "repro", "embed@cold")
     assert {"generate", "embed@cold"} <= ran(output)
     assert len(llm.requests) == paid
-    assert re.search(r": 1 of [\d,]+ posts are new", output)
+    assert re.search(r": 1 of [\d,]+ texts are new", output)
 
 
 def test_a_teammate_reuses_a_run_and_an_experiment_from_s3(repo, s3):
@@ -60,7 +60,7 @@ def test_a_teammate_reuses_a_run_and_an_experiment_from_s3(repo, s3):
     teammate = clone(repo)
     assert teammate.repro() == {"check"}
 
-    change = ["-S", "members.ngram.folds=3"]
+    change = ["-S", "members.ngram.folds=3", "evaluate"]
     assert "train@ngram" in ran(repo.run("dvc", "exp", "run", "--name", "three", *change))
     repo.run("dvc", "exp", "push", "--run-cache", teammate.path, "three")
     assert not training(ran(teammate.run("dvc", "exp", "run", "--pull", *change)))

@@ -103,8 +103,8 @@ def _fork_stages(listener: socket.socket, dvc: int) -> socket.socket:
 
 
 def _preload() -> None:
-    stages = [f"tailfold.stages.{path.stem}" for path in _PACKAGE.glob("stages/[a-z]*.py")]
-    for module in [*stages, *_LIBRARIES]:
+    later = {path.stem for path in _PACKAGE.glob("stages/[a-z]*.py")} - {"check"}
+    for module in [*(f"tailfold.stages.{stage}" for stage in sorted(later)), *_LIBRARIES]:
         with suppress(Exception):  # a stage that needs it will show the error
             import_module(module)
     gc.freeze()

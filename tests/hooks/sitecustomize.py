@@ -4,9 +4,11 @@ import atexit
 import gc
 import json
 import os
+import pickle
 import resource
 import signal
 import sys
+from functools import cache
 from pathlib import Path
 
 # As tailfold does for itself, since DVC starts a hundred times in these tests.
@@ -56,6 +58,27 @@ def break_at(faults):
     sys.addaudithook(strike)
 
 
+def hurry_dvc():
+    """Half of DVC's time goes to YAML: it rewrites dvc.lock after each stage. JSON is YAML too."""
+    from ruamel.yaml import YAML
+
+    load, dump = YAML.load, YAML.dump
+    parsed = cache(lambda text: pickle.dumps(load(YAML(typ="safe"), text)))
+
+    def quick_load(yaml, text):
+        if isinstance(text, str) and text.startswith('{"schema"'):
+            return json.loads(text)
+        is_plain = isinstance(text, str) and yaml.typ == ["safe"]
+        return pickle.loads(parsed(text)) if is_plain else load(yaml, text)
+
+    def quick_dump(yaml, data, stream):
+        return json.dump(data, stream) if "schema" in data else dump(yaml, data, stream)
+
+    YAML.load, YAML.dump = quick_load, quick_dump
+
+
+if any(Path(word).name == "dvc" for word in sys.orig_argv[1:3]):
+    hurry_dvc()
 if "src/run_stage.py" in sys.orig_argv:
     if traces := os.environ.get("TEST_TRACES"):
         trace(traces)

@@ -53,7 +53,8 @@ class Identity:
 
 def write_identities(name: str, member: AnyMember, revision: str | None) -> None:
     """The encoder has its own, so that a change to the rest of the member never runs it again."""
-    used = "stages.train.main", "stages.predict.main", "data.guessing.Guesser"
+    used = ["stages.train.main", "stages.predict.main"]
+    used += ["data.guessing.Guesser", "data.scripts.is_blank"]  # reached through the workspace
     whole = Identity.of(member.kind, member, revision, *used)
     store.write_json(store.member_path(name), asdict(whole))
     encoder = member.encoder and Identity.of(

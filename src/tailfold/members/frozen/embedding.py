@@ -50,7 +50,7 @@ def embed(
             for rows in _embedded(missing.tolist(), pretrained, settings, run, "cpu" in precision):
                 write_rows(folder / f"{uuid4().hex}.arrow", [rows], about, settings.tokens)
         print(
-            f"{settings.model} on {precision}: {len(missing):,} of {len(distinct):,} posts are new"
+            f"{settings.model} on {precision}: {len(missing):,} of {len(distinct):,} texts are new"
         )
         return known()
 
