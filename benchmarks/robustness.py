@@ -1,46 +1,106 @@
-"""How many of a repo's flags survive padding and disguises, on more posts than `audit` takes.
+"""Long posts and explanations, on a repo's test posts.
 
-python benchmarks/robustness.py REPO POSTS
+python benchmarks/robustness.py REPO [--posts N] [--only PART]
 
-It draws POSTS positive posts and five times as many negative ones from test, or else dev, or else
-train, as the files have them. Each positive that the model catches costs about 18 posts' work.
+The peer is the same model, with the same thresholds, when it reads each post only as a whole.
 """
 
 import argparse
+import json
+import shutil
+import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 
 import tailfold
-from tailfold.data.reading import read_split
-from tailfold.data.settings import Data
-from tailfold.evaluation.bootstrap import share_interval
-from tailfold.evaluation.robustness import PADDING, flag_columns, stress_test
-from tailfold.params import Params
+from tailfold.data.sentences import spans, word_spans
+from tailfold.evaluation.robustness import flag_columns, joined, padded
+from tailfold.model.classifier import Model
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("repo", type=Path)
-parser.add_argument("posts", type=int)
-parser.add_argument("--seed", type=int, default=0)
-arguments = parser.parse_args()
+parser.add_argument("--posts", type=int, default=100, help="trials of each check")
+parser.add_argument("--only", action="append", choices=["padding", "joined", "explain", "time"])
+given = parser.parse_args()
+rng = np.random.default_rng(0)
 
-model = tailfold.load(arguments.repo / "model")
-data = Params(arguments.repo / "params.yaml").get("data", Data)
-for split in ("test", "dev", "train"):
-    posts = read_split(arguments.repo / data.path, split, model.tasks, data)
-    if len(posts := posts.dropna(subset=model.tasks.columns, how="all")):
-        break
-posts = posts.drop_duplicates("text").sample(frac=1, random_state=arguments.seed)
-columns = flag_columns(posts, model.tasks)
-positive = (posts[columns] == 1).any(axis="columns")
-suspect, benign = posts[positive][: arguments.posts], posts[~positive][: 5 * arguments.posts]
-trials = stress_test(model, columns, suspect, benign, arguments.seed)
 
-padding = trials[trials["check"] == PADDING].sort_values("others")
-spans = pd.cut(padding["others"], [0, 1, 5, 10, 20], labels=["1", "2-5", "6-10", "11-20"])
-trials = pd.concat([trials, padding.assign(check=f"{PADDING} with " + spans.astype("str"))])
-print(f"{', '.join(columns)} on {split}: {len(suspect)} positive posts, {len(benign)} negative")
-for check, flagged in trials.groupby("check", sort=False)["flagged"]:
-    low, high = share_interval(flagged.mean(), len(flagged))
-    counts = f"{flagged.sum()} of {len(flagged)}"
-    print(f"{check:28}{flagged.mean():7.1%} flagged ({low:.1%} to {high:.1%}; {counts})")
+def flagged(reader: Model, posts: pd.DataFrame) -> np.ndarray:
+    return reader.predict(posts["text"], posts["language"])[label].to_numpy() == 1
+
+
+def compare(name: str, posts: pd.DataFrame) -> None:
+    ours, theirs = (flagged(reader, posts).mean() for reader in (model, whole))
+    print(f"{name}: {ours:.1%} of {len(posts)} flagged; as whole posts, {theirs:.1%}", flush=True)
+
+
+def padding() -> None:
+    """Sentences of harmless posts, with a stop where they lack one; then those whole posts."""
+    rows = [
+        (text[start:end] + "." * text[end - 1].isalnum(), language)
+        for text, language in harmless[["text", "language"]].to_numpy()
+        for start, end in spans(text)
+    ]
+    sentences = pd.DataFrame(rows, columns=["text", "language"])
+    compare("among 1 to 20 harmless sentences", padded(caught, sentences, 0))
+    compare("among 1 to 20 harmless posts", padded(caught, harmless, 0))
+
+
+def five_joined() -> None:
+    compare("five harmless posts joined", joined(harmless).sample(frac=1, random_state=0)[:most])
+
+
+def explain() -> None:
+    posts = caught[: most // 2]
+    reasons = model.explain(posts["text"], posts["language"]).query("label == @label")
+    variants = []
+    for post, named in reasons[["post", "words"]].to_numpy():
+        text, language = posts[["text", "language"]].iloc[post]
+        words = word_spans(text, 0, len(text))
+        distinct = sorted({text[start:end] for start, end in words})
+        for removed in [named, *(rng.permutation(distinct)[:3].tolist() for _ in range(5))]:
+            left = text
+            for start, end in reversed(words):
+                left = left[:start] + left[end:] if text[start:end] in removed else left
+            variants.append((left, language))
+    after = model.predict_proba(*zip(*variants, strict=True))[label].to_numpy().reshape(-1, 6)
+    drops = reasons["probability"].to_numpy()[:, None] - after
+    ours, chance = drops[:, 0].mean(), drops[:, 1:].mean()
+    print(f"{len(drops)} flags lose {ours:.3f} without their named words, and {chance:.3f} without")
+    print(f"three at random: {ours / chance:.1f} times as much", flush=True)
+
+
+def seconds() -> None:
+    """In turns, after one that is not counted."""
+    totals = np.zeros(2)
+    for turn in range(5):
+        some = test[turn * 2 * most :][: 2 * most]
+        for place, reader in enumerate((model, whole)):
+            start = time.perf_counter()
+            flagged(reader, some)
+            totals[place] += (time.perf_counter() - start) * bool(turn)
+    print(f"predicting takes {totals[0] / totals[1]:.2f} times as long as with whole posts only")
+
+
+model, build, most = tailfold.load(given.repo / "model"), given.repo / "build", given.posts
+column = flag_columns(pd.read_parquet(build / "posts/train.parquet"), model.tasks)[0]
+label = model.labels[model.tasks.columns.index(column)]
+test = pd.read_parquet(build / "posts/test.parquet")[["language"]].assign(
+    text=pd.read_parquet(build / "raw/test.parquet")["text"],
+    true=pd.read_parquet(build / "gold/test.parquet")[column],
+    flag=pd.read_parquet(build / "round1/ensemble/test_labels.parquet")[column],
+)
+test = test.sample(frac=1, random_state=0)
+caught, harmless = test.query("true == flag == 1")[:most], test.query("true == flag == 0")
+with TemporaryDirectory() as scratch:
+    copy = shutil.copytree(given.repo / "model", Path(scratch, "model"))
+    card = json.loads((copy / "model.json").read_bytes())
+    card["decision"]["by_part"] = []
+    (copy / "model.json").write_text(json.dumps(card))
+    whole = tailfold.load(copy)
+    parts = {"padding": padding, "joined": five_joined, "explain": explain, "time": seconds}
+    for part in given.only or parts:
+        parts[part]()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 
 from tailfold.data.languages import FOREIGN
-from tailfold.data.sentences import part_spans, spans, word_spans
+from tailfold.data.sentences import Part, parts_of, spans, word_spans
 from tailfold.data.settings import PLAIN, Cleaning
 from tailfold.ensemble.decision import Decision
 from tailfold.ensemble.parts import strongest
@@ -56,10 +56,20 @@ def test_sentences_end_at_each_scripts_stops_and_at_line_breaks(text, expected):
     st.lists(st.sampled_from(["ab", "字", "ភា", " ", " x", ".", "\n"]), max_size=300).map("".join)
 )
 def test_parts_are_short_and_hold_every_letter(text):
-    found = part_spans(text)
+    found = [*parts_of(text)] or spans(text)
     covered = {at for start, end in found for at in range(start, end)}
     assert covered >= {at for at, character in enumerate(text) if character.isalpha()}
-    assert all(len(word_spans(text, *span)) <= 40 for span in found)
+    assert all(len(word_spans(text, *span)) <= 50 for span in found)
+
+
+def test_a_long_post_is_read_in_sentences_pairs_and_windows():
+    first, second = "a b c d e f g.", " ".join(f"w{n}" for n in range(17)) + "."
+    text = f"{first} {second} {'z ' * 51}"
+    found = {text[start:end]: kind for (start, end), kind in parts_of(text).items()}
+    passages = {piece for piece, kind in found.items() if kind == Part.PASSAGE}
+    assert passages == {first, second, f"{first} {second}"}
+    windows = {"a b c d e", "w0 w1 w2 w3 w4", " ".join(second.split()[7:]), " ".join("z" * 10)}
+    assert windows < found.keys() - passages
 
 
 def exported(folder, **settings):
@@ -110,7 +120,9 @@ def test_an_insult_stays_flagged_among_harmless_sentences_unless_the_label_is_of
 def test_a_part_counts_by_its_joint_probability_and_never_changes_a_class():
     whole = np.array([[0.2, 0.5, 0.1, 0.6, 0.3, 0.1]] * 2)
     parts = np.array([[0.9, 0.1, 0.8, 0, 0, 1], [0.01, 0.99, 0.99, 0, 1, 0], [NAN] * 6])
-    result = strongest(whole, parts, np.zeros(3, int), TOY, TOY.columns[:3])
+    result = strongest(
+        whole, parts, np.zeros(3, int), np.full(3, Part.SENTENCE), TOY, TOY.columns[:3]
+    )
     bad, _, blue = expit(logit(parts[0, :3]) - 0.1)
     expected = [bad, 0.2 * 0.5, bad * blue, 0.6, 0.3, 0.1]
     np.testing.assert_allclose(TOY.unconditional(result)[0], expected)
@@ -119,24 +131,24 @@ def test_a_part_counts_by_its_joint_probability_and_never_changes_a_class():
 
 def test_the_odds_of_a_sentence_are_shared_out_in_a_very_long_post():
     def among(count):
-        parts = np.full((count, 1), 0.8)
-        return strongest(np.zeros((1, 1)), parts, np.zeros(count, int), Tasks(RUDE), ["rude:rude"])
+        parts, zeros = np.full((count, 1), 0.8), np.zeros(count, int)
+        return strongest(np.zeros((1, 1)), parts, zeros, zeros, Tasks(RUDE), ["rude:rude"])
 
-    assert among(2) == among(21)
-    assert logit(among(2)) - logit(among(480)) == pytest.approx(np.log(10))
+    assert among(2) == among(100)
+    assert logit(among(2)) - logit(among(1280)) == pytest.approx(np.log(10))
 
 
 def test_votes_keep_their_parts_when_posts_or_members_are_picked():
     voters = [Voter(name=name, models=1) for name in "abc"]
     votes = Votes(voters, np.full((3, 3, 1), 0.5), np.full(3, "eng")).with_parts(
         [
-            (np.array([0, 0, 2]), np.array([[0.1], [0.2], [0.3]])),
-            (np.array([2]), np.array([[0.9]])),  # it covers one language
+            (np.array([0, 0, 2]), np.array([0, 1, 2]), np.array([[0.1], [0.2], [0.3]])),
+            (np.array([2]), np.array([2]), np.array([[0.9]])),  # it covers one language
             None,
         ]
     )
     picked = votes.posts(np.array([False, True, True])).only(["c", "b", "a"])
-    assert picked.parts.post.tolist() == [1]
+    assert (picked.parts.post.tolist(), picked.parts.kind.tolist()) == ([1], [Part.WINDOW])
     np.testing.assert_allclose(picked.on_parts().probabilities.ravel(), [0.5, 0.9, 0.3], 1e-6)
 
 

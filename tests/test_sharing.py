@@ -90,7 +90,8 @@ def test_queued_experiments_run_their_own_code_and_an_ablation_ends_in_a_table(r
     sides = "*gated-42-*", "HEAD,workspace"
     latex = repo.run("tailfold", "compare", *sides, "--format", "latex")
     runs = table.xs("type", level="task")["macro_f1"]
-    assert re.search(rf"type & mean & {str(runs.mean())[:4]}\d \$\\pm\$ 0\.\d+ & ", latex)
+    mean, deviation = re.search(r"type & \(mean\) & (\S+) \$\\pm\$ (\S+) &", latex).groups()
+    assert [float(mean), float(deviation)] == pytest.approx([runs.mean(), runs.std()], abs=1e-3)
     assert "% Verdict" in latex and "share a seed" in latex
 
 

@@ -1,6 +1,7 @@
 """A post's sentences and words, and the parts of it that are scored on their own."""
 
 import re
+from enum import IntEnum
 from itertools import pairwise
 
 from tailfold.data.scripts import PLACEHOLDER
@@ -15,8 +16,17 @@ _WORD = re.compile(
     rf"[{_HAN_AND_KANA}]|[{_THAI_TO_KHMER}]{{1,6}}|[^\s{_HAN_AND_KANA}{_THAI_TO_KHMER}]{{1,24}}"
 )
 _LETTER = re.compile(r"[^\W\d_]")
-# In words. A long post may lack stops, so its long sentences are read in overlapping windows.
-_LONG_POST, _LONG_SENTENCE, _WINDOW, _STRIDE = 40, 16, 10, 7
+# In words. A long post may lack stops, so its long sentences are also read in overlapping windows.
+_LONG_POST, _LONG_SENTENCE, _LONGEST_PART = 40, 16, 50
+_WINDOW, _STRIDE, _OPENING = 10, 7, 5
+
+
+class Part(IntEnum):
+    """The kinds of part. Their numbers are stored with the members' votes."""
+
+    SENTENCE = 0  # of a short post
+    PASSAGE = 1  # one or two whole sentences of a long post
+    WINDOW = 2  # some words of a long post's sentence
 
 
 def spans(text: str) -> list[Span]:
@@ -33,21 +43,42 @@ def word_spans(text: str, start: int, end: int) -> list[Span]:
     return [found.span() for found in _WORD.finditer(text, start, end)]
 
 
-def part_spans(text: str, sentences: list[Span] | None = None) -> list[Span]:
-    """The sentences or windows that have words."""
-    parts = spans(text) if sentences is None else sentences
-    if len(text) > _LONG_POST and len(_WORD.findall(text)) > _LONG_POST:
-        parts = [window for sentence in parts for window in _windows(text, *sentence)]
-    return [
-        (start, end)
-        for start, end in parts
-        if end - start == len(text) or _LETTER.search(PLACEHOLDER.sub("", text[start:end]))
-    ]
+def parts_of(text: str, sentences: list[Span] | None = None) -> dict[Span, Part]:
+    """The parts that are scored beside a post. Each has a word, and none is the whole post."""
+    sentences = spans(text) if sentences is None else sentences
+    if len(text) <= _LONG_POST or len(_WORD.findall(text)) <= _LONG_POST:
+        parts = dict.fromkeys(sentences, Part.SENTENCE)
+    else:
+        words = [word_spans(text, *sentence) for sentence in sentences]
+        parts = {}
+        for own, following in zip(words, [*words[1:], []], strict=True):
+            # A short insult without a stop is the opening of a longer sentence.
+            windows = [own[:_OPENING], *(_windows(own) if len(own) > _LONG_SENTENCE else [])]
+            passages = [each for each in (own, own + following) if len(each) <= _LONGEST_PART]
+            parts |= dict.fromkeys(map(_extent, windows), Part.WINDOW)
+            parts |= dict.fromkeys(map(_extent, passages), Part.PASSAGE)
+    parts.pop((0, len(text)), None)
+    return {span: kind for span, kind in parts.items() if _has_words(text[slice(*span)])}
 
 
-def _windows(text: str, start: int, end: int) -> list[Span]:
-    if len(words := word_spans(text, start, end)) <= _LONG_SENTENCE:
-        return [(start, end)]
+def quotable_spans(text: str) -> list[Span]:
+    """Each sentence that has a word, or the windows of one that is too long to be a part."""
+    pieces = []
+    for sentence in spans(text):
+        words = word_spans(text, *sentence)
+        pieces += [words] if len(words) <= _LONGEST_PART else _windows(words)
+    return [span for span in map(_extent, pieces) if _has_words(text[slice(*span)])]
+
+
+def _windows(words: list[Span]) -> list[list[Span]]:
     steps = -(-(len(words) - _WINDOW) // _STRIDE)
     firsts = [step * (len(words) - _WINDOW) // steps for step in range(steps + 1)]
-    return [(words[first][0], words[first + _WINDOW - 1][1]) for first in firsts]
+    return [words[first : first + _WINDOW] for first in firsts]
+
+
+def _extent(words: list[Span]) -> Span:
+    return words[0][0], words[-1][1]
+
+
+def _has_words(text: str) -> bool:
+    return bool(_LETTER.search(PLACEHOLDER.sub("", text)))

@@ -83,7 +83,9 @@ class Decision(BaseModel):
         result = self._combined(votes, tasks)
         if self.by_part and votes.parts and len(votes.parts.post):
             parts = self._combined(votes.on_parts(), tasks)
-            result = strongest(result, parts, votes.parts.post, tasks, self.by_part)
+            result = strongest(
+                result, parts, votes.parts.post, votes.parts.kind, tasks, self.by_part
+            )
         if votes.blank is not None:
             result[votes.blank & votes.voted()] = 0
         return result

@@ -3,21 +3,30 @@
 import numpy as np
 from scipy.special import expit, logit
 
+from tailfold.data.sentences import Part
 from tailfold.tasks import Tasks
 
-_MARGIN = 0.1  # in log-odds: a sentence says less for sure than a post does
-_MANY = 48  # parts. Past it, a part's odds are shared out, so that false alarms do not pile up.
+# In log-odds. A short post speaks for itself, and most false alarms come from cut-off sentences.
+_MARGINS = {Part.SENTENCE: 0.1, Part.PASSAGE: 0.0, Part.WINDOW: 0.35}
+_MANY = 128  # parts. Past it, a part's odds are shared out, so that false alarms do not pile up.
 
 
 def strongest(
-    whole: np.ndarray, parts: np.ndarray, post: np.ndarray, tasks: Tasks, columns: list[str]
+    whole: np.ndarray,
+    parts: np.ndarray,
+    post: np.ndarray,
+    kind: np.ndarray,
+    tasks: Tasks,
+    columns: list[str],
 ) -> np.ndarray:
     """In `columns`, the highest probability among each post and its parts.
 
-    Probabilities are (posts or parts, labels) and conditional on the gate. `post` is each part's.
+    Probabilities are (posts or parts, labels) and conditional on the gate.
+    `post` and `kind` are each part's.
     """
     wanted = np.isin(tasks.columns, columns)
-    margin = _MARGIN + np.log(np.maximum(np.bincount(post)[post] / _MANY, 1))
+    margin = np.array([_MARGINS[each] for each in Part])[kind]
+    margin += np.log(np.maximum(np.bincount(post)[post] / _MANY, 1))
     parts = np.where(wanted, expit(logit(parts) - margin[:, None]), whole[post])
     # Joint probabilities, since a harmless sentence may be sure what kind of harm it would be.
     joint = tasks.unconditional(whole)

@@ -21,6 +21,7 @@ class Voter(BaseModel):
 
 class Parts(NamedTuple):
     post: np.ndarray  # (parts,) of positions, in rising order
+    kind: np.ndarray  # (parts,) of `Part`
     shifts: np.ndarray  # (members, parts, labels): a part's log-odds less its post's
 
 
@@ -32,17 +33,19 @@ class Votes:
     parts: Parts | None = None
     blank: np.ndarray | None = None  # a mask of the posts with nothing to read
 
-    def with_parts(self, by_member: Sequence[tuple[np.ndarray, np.ndarray] | None]) -> Self:
-        """From each member's posts and probabilities, which have all the parts of those posts."""
+    def with_parts(self, by_member: Sequence[tuple[np.ndarray, ...] | None]) -> Self:
+        """From each member's `ScoredParts`, with all the parts of the posts that it covers."""
         counts = np.zeros(len(self.languages), int)
-        for post, _ in filter(None, by_member):
+        for post, *_ in filter(None, by_member):
             counts = np.maximum(counts, np.bincount(post, minlength=len(counts)))
         everyone = np.repeat(np.arange(len(counts)), counts)
         shifts = np.zeros((len(by_member), len(everyone), self.probabilities.shape[2]), np.float32)
-        for member, (post, parts) in ((n, each) for n, each in enumerate(by_member) if each):
-            own = _log_odds(parts) - _log_odds(self.probabilities[member, post])
-            shifts[member, np.isin(everyone, post)] = own
-        return replace(self, parts=Parts(everyone, shifts))
+        kinds = np.zeros(len(everyone), np.int8)
+        for member, (post, kind, parts) in ((n, each) for n, each in enumerate(by_member) if each):
+            places = np.isin(everyone, post)
+            shifts[member, places] = _log_odds(parts) - _log_odds(self.probabilities[member, post])
+            kinds[places] = kind
+        return replace(self, parts=Parts(everyone, kinds, shifts))
 
     def on_parts(self) -> "Votes":
         """The votes on each part, as if it were a post."""
@@ -63,7 +66,7 @@ class Votes:
         place[rows] = np.arange(len(place[rows]))
         if parts:
             kept = place[parts.post] >= 0
-            parts = Parts(place[parts.post[kept]], parts.shifts[:, kept])
+            parts = Parts(place[parts.post[kept]], parts.kind[kept], parts.shifts[:, kept])
         blank = None if self.blank is None else self.blank[rows]
         probabilities, languages = self.probabilities[:, rows], self.languages[rows]
         return replace(

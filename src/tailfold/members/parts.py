@@ -4,13 +4,14 @@ from itertools import repeat
 
 import pandas as pd
 
-from tailfold.data.sentences import part_spans, spans
+from tailfold.data.sentences import parts_of, spans
 
 # Within a post, each sentence's states take on some of the others' meaning. Among many sentences
 # that piles up false alarms, so those of a longer post are read apart.
 _FEW_SENTENCES = 4
 _SHORT = 2000  # characters, since each part carries a copy of its post
-_OWN = {"post": int, "part": bool, "start": int, "end": int, "text": "str", "context": "str"}
+_OWN = {"post": int, "part": bool, "kind": "int8", "start": int, "end": int}
+_OWN |= {"text": "str", "context": "str"}
 
 
 def with_parts(posts: pd.DataFrame) -> pd.DataFrame:
@@ -18,13 +19,15 @@ def with_parts(posts: pd.DataFrame) -> pd.DataFrame:
 
     A part of a short post has that post's text as `context`, and its `start` and `end` there.
     """
-    found: list[tuple[int, bool, int, int, str, str | None]] = []
+    found: list[tuple[int, bool, int, int, int, str, str | None]] = []
     for post, text in enumerate(posts["text"].tolist()):
         sentences = spans(text)
         context = text if len(sentences) <= _FEW_SENTENCES and len(text) <= _SHORT else None
-        parts = [span for span in part_spans(text, sentences) if span != (0, len(text))]
-        found.append((post, False, 0, 0, text, None))
-        found += [(post, True, *span, text[slice(*span)], context) for span in parts]
+        found.append((post, False, 0, 0, 0, text, None))
+        found += [
+            (post, True, kind, *span, text[slice(*span)], context)
+            for span, kind in parts_of(text, sentences).items()
+        ]
     columns = zip(_OWN.items(), zip(*found, strict=True) if found else repeat(()), strict=False)
     own = pd.DataFrame({name: pd.Series(values, dtype=kind) for (name, kind), values in columns})
     inherited = posts.loc[:, ~posts.columns.isin(_OWN)].take(own["post"])

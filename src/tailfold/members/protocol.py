@@ -48,6 +48,7 @@ class Inputs:
 
 class ScoredParts(NamedTuple):
     post: np.ndarray  # the position of each part's post
+    kind: np.ndarray  # each one's `Part`
     probabilities: np.ndarray  # (parts, labels)
 
 

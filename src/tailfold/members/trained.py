@@ -126,7 +126,8 @@ def _by_post(scored: Scored, rows: pd.DataFrame, covered: np.ndarray, posts: int
     whole = np.full((posts, scored.probabilities.shape[1]), np.nan, np.float32)
     whole[covered] = scored.probabilities[~part]
     post = covered[(~part).cumsum()[part] - 1]
-    return Scored(whole, scored.counts, ScoredParts(post, scored.probabilities[part]))
+    kind = rows["kind"].to_numpy()[part] if part.any() else post
+    return Scored(whole, scored.counts, ScoredParts(post, kind, scored.probabilities[part]))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from tailfold.data.sentences import Span, part_spans, word_spans
+from tailfold.data.sentences import Span, quotable_spans, word_spans
 
 WORDS = 3
 _SUREST = 1e-6
@@ -39,7 +39,7 @@ def explanations(
         ends = np.cumsum([len(each) for each in variants.values()], dtype=int)
         return dict(zip(variants, np.split(found, ends), strict=False))
 
-    parts = {post: part_spans(texts[post]) or [(0, len(texts[post]))] for post, _ in flags}
+    parts = {post: quotable_spans(texts[post]) or [(0, len(texts[post]))] for post, _ in flags}
     alone = log_odds(
         {
             (post,): [texts[post][start:end] for start, end in spans]

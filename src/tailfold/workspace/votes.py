@@ -57,9 +57,8 @@ def write_votes(
     probabilities = scored.probabilities[: len(posts)]
     store.write_matrix(folder / f"{split}.parquet", posts, probabilities, tasks, **columns)
     if scored.parts:
-        table = tasks.with_labels(
-            pd.DataFrame({"post": scored.parts.post}), scored.parts.probabilities
-        )
+        about = pd.DataFrame({"post": scored.parts.post, "kind": scored.parts.kind})
+        table = tasks.with_labels(about, scored.parts.probabilities)
         store.write(folder / f"{split}_parts.parquet", table)
 
 
@@ -67,4 +66,4 @@ def _read_parts(path: Path, tasks: Tasks) -> ScoredParts | None:
     if not path.exists():  # an imported member has none
         return None
     table = store.read(path)
-    return ScoredParts(table["post"].to_numpy(), table[tasks.columns].to_numpy())
+    return ScoredParts(*(table[columns].to_numpy() for columns in ("post", "kind", tasks.columns)))
