@@ -9,7 +9,18 @@ if TYPE_CHECKING:
 
 
 def load(folder: str | PathLike[str] = "model") -> "Model":
-    """The model that the pipeline exported, with `predict` and `predict_proba`."""
+    """Open a trained model. It needs neither the repo nor DVC.
+
+    Args:
+        folder: The `model/` that `dvc repro` wrote, or a folder from `tailfold export`.
+
+    Returns:
+        A model with `labels`, `predict`, `predict_proba` and `explain`.
+
+    Example:
+        >>> model = tailfold.load("model")
+        >>> model.predict(["Some post"])
+    """
     from tailfold.model.classifier import Model  # here, so that `tailfold --help` stays instant
 
     return Model(Path(folder))

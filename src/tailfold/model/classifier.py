@@ -36,7 +36,7 @@ class Prediction(NamedTuple):
 
 
 class Model:
-    """An exported model. `languages` is one ISO code or name for all texts, or one for each."""
+    """A trained model, as `tailfold.load` gives it. `labels` has the names of its labels."""
 
     def __init__(self, folder: Path) -> None:
         self.card = Card.read(folder)
@@ -72,7 +72,15 @@ class Model:
     def predict_proba(
         self, texts: Iterable[str], languages: Iterable[str] | None = None
     ) -> pd.DataFrame:
-        """As `predict`, with each label's probability. A gated label's includes its gate's."""
+        """Score posts. The arguments are those of `predict`.
+
+        Returns:
+            A row for each post, and a column of probabilities for each label. A gated label's
+            includes its gate's. Thresholds are seldom 0.5, so take decisions from `predict`.
+
+        Example:
+            >>> tailfold.load("model").predict_proba(["Some post"], "en")
+        """
         return self._in_chunks(_posts(texts, languages)).probabilities
 
     def explain(self, texts: Iterable[str], languages: Iterable[str] | None = None) -> pd.DataFrame:
@@ -81,6 +89,9 @@ class Model:
         Returns:
             A row for each flag: `post` (its position in `texts`), `label`, `probability`,
             `sentence`, its `start` and `end` in the post, and up to three `words`, strongest first.
+
+        Example:
+            >>> tailfold.load("model").explain(["Nice day. Shut up, idiot."])[["sentence", "words"]]
         """
         posts = _posts(texts, languages)
         return self.reasons(posts, self._in_chunks(posts))
