@@ -16,9 +16,10 @@ import numpy as np
 import pandas as pd
 
 import tailfold
-from tailfold.data.sentences import spans, word_spans
+from tailfold.data.sentences import spans
 from tailfold.evaluation.robustness import flag_columns, joined, padded
 from tailfold.model.classifier import Model
+from tailfold.model.explaining import distinct_words, without
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("repo", type=Path)
@@ -59,13 +60,10 @@ def explain() -> None:
     variants = []
     for post, named in reasons[["post", "words"]].to_numpy():
         text, language = posts[["text", "language"]].iloc[post]
-        words = word_spans(text, 0, len(text))
-        distinct = sorted({text[start:end] for start, end in words})
-        for removed in [named, *(rng.permutation(distinct)[:3].tolist() for _ in range(5))]:
-            left = text
-            for start, end in reversed(words):
-                left = left[:start] + left[end:] if text[start:end] in removed else left
-            variants.append((left, language))
+        words = distinct_words(text, 0, len(text))
+        for removed in [named, *(rng.permutation(list(words))[:3] for _ in range(5))]:
+            gaps = sorted(span for word in removed for span in words.get(word, []))
+            variants.append((without(text, 0, len(text), gaps), language))
     after = model.predict_proba(*zip(*variants, strict=True))[label].to_numpy().reshape(-1, 6)
     drops = reasons["probability"].to_numpy()[:, None] - after
     ours, chance = drops[:, 0].mean(), drops[:, 1:].mean()

@@ -86,6 +86,16 @@ def test_row_numbers_and_rounded_ids_never_pass_for_known_ones(start):
     assert (labels(by="text"), len(labels())) == (expected | {"a": 0, "b": 1}, 8)
 
 
+@pytest.mark.parametrize("name", ["1.79409E+18", '"1,79E+18"', "1794091234567890000"])
+def test_a_long_id_finds_its_post_when_it_is_rounded_or_its_text_is_edited(start, name):
+    first, second = "1794091234567890123", "1794091234567890456"
+    start(f"id,text,bad\n{first},good morning 😀,0\n{second},you fool,1\n")
+    output = add(f"id,text,bad\n{name},good morning grinning face,1\n{name},new,1\n")
+    assert "2 with an id that a spreadsheet has rounded" in output
+    add(f"id,text,bad\n{second},you tool,0\n")
+    assert labels() == {first: 1, second: 0, "0001_new_2": 1}
+
+
 def test_a_correction_goes_to_its_posts_split_and_the_last_one_wins(start):
     start()
     add("id,bad\n9,1\n2,0\n")

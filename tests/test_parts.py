@@ -46,6 +46,7 @@ def pieces(text, find=spans):
         ("لماذا؟ نعم", ["لماذا؟", "نعم"]),
         ("ठीक है। हाँ", ["ठीक है।", "हाँ"]),
         (" \n ", []),
+        ("Mr. X of the U.S. at http://a.b?c=d. No", ["Mr. X of the U.S. at http://a.b?c=d.", "No"]),
     ],
 )
 def test_sentences_end_at_each_scripts_stops_and_at_line_breaks(text, expected):
@@ -63,12 +64,17 @@ def test_parts_are_short_and_hold_every_letter(text):
 
 
 def test_a_long_post_is_read_in_sentences_pairs_and_windows():
-    first, second = "a b c d e f g.", " ".join(f"w{n}" for n in range(17)) + "."
-    text = f"{first} {second} {'z ' * 51}"
+    first, second = "aa bb cc dd ee ff gg.", " ".join(f"w{n}" for n in range(17)) + "."
+    text = f"{first} {second} {'zz ' * 51}"
     found = {text[start:end]: kind for (start, end), kind in parts_of(text).items()}
     passages = {piece for piece, kind in found.items() if kind == Part.PASSAGE}
     assert passages == {first, second, f"{first} {second}"}
-    windows = {"a b c d e", "w0 w1 w2 w3 w4", " ".join(second.split()[7:]), " ".join("z" * 10)}
+    windows = {
+        "aa bb cc dd ee",
+        "w0 w1 w2 w3 w4",
+        " ".join(second.split()[7:]),
+        " ".join(["zz"] * 10),
+    }
     assert windows < found.keys() - passages
 
 
@@ -183,7 +189,8 @@ def test_a_short_posts_parts_are_cut_from_its_states_and_any_others_are_read_apa
 
 def test_a_blank_post_gets_no_label_whatever_the_threshold(tmp_path):
     model = exported(tmp_path, thresholds={"rude": 0.0})
-    posts = pd.DataFrame({"text": ["", " \n", "\u200b", "...", "hello"], "language": "eng"})
+    posts = pd.DataFrame({"text": ["", " \n", "\u200b", "... @kim https://a.example", "[hello]"]})
+    posts["language"] = "eng"
     found = model.score(posts)
     assert found.labels["rude"].tolist() == [0, 0, 0, 0, 1]
     assert found.counts["without text, and so without a label"] == 4
@@ -193,8 +200,22 @@ def test_a_blank_post_gets_no_label_whatever_the_threshold(tmp_path):
 def test_ngrams_abstain_on_a_script_that_train_lacks(model, language):
     texts = ["안녕하세요 @kim", "안녕하세요. what a moron"]
     found = model.score(pd.DataFrame({"text": texts, "language": language}))
-    assert found.labels["rude"].tolist() == [pd.NA, 1]
+    assert found.labels["rude"].tolist() == [0, 1]
+    assert found.probabilities["rude"].isna().tolist() == [True, False]
     assert found.counts["in a script that train lacks"] == 1
+
+
+def test_harmless_text_in_another_language_hides_nothing(tmp_path):
+    greek = str.maketrans("abcdefghijklmnopqrstuvwxyz", "αβγδεζηθικλμνξοπρστυφχψωάέ")
+    english = toy_posts(100)
+    other = toy_frame([[0, 0, 0, 1, 0, 0]] * 100, text=[t.translate(greek) for t in HARMLESS[:100]])
+    posts = pd.concat([english, other.assign(language="ell")], ignore_index=True)
+    settings, inputs = Ngram(kind="ngram", folds=2), replace(inputs_for(posts), parts=True)
+    settings.train(posts, TOY, 0, tmp_path, inputs)
+    bad = english["text"][english["bad:bad"] == 1].iloc[0]
+    new = pd.DataFrame({"text": [f"{other['text'][0]} {bad}"], "language": "ell"})
+    scored = settings.scorer(tmp_path, TOY, inputs)(new)
+    assert (scored.parts.probabilities[:, 0] > 0.5).tolist() == [False, True]
 
 
 def test_a_frozen_member_gives_a_foreign_post_no_one_languages_base_rate(tiny_model, tmp_path):
@@ -218,7 +239,8 @@ def test_an_explanation_quotes_the_sentence_and_words_as_they_were_written(model
     assert (
         reason["sentence"] == text[reason["start"] : reason["end"]] == "You are such a ＭＯＲＯＮ."
     )
-    assert reason["words"][0] == "ＭＯＲＯＮ."
+    assert reason["words"][0] == "ＭＯＲＯＮ"
+    assert model.explain(["You m o r o n, go."])["words"][0][0] == "m o r o n"
     assert model.explain([]).columns.equals(found.columns)
 
 

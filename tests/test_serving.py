@@ -219,6 +219,16 @@ def test_perspectives_errors_have_its_shape(port, change, kind, message):
 def test_an_unsupported_attribute_can_be_dropped(port):
     request = EVERY_API[ANALYZE]("cat") | {"languages": ["fi"], "dropUnsupportedAttributes": True}
     assert call(port, ANALYZE, request) == (200, {"attributeScores": {}, "languages": ["fi"]})
+    request |= {"languages": ["en"], "requestedAttributes": {"INSULT": {}, "BAD": {}}}
+    assert list(call(port, ANALYZE, request)[1]["attributeScores"]) == ["BAD"]
+
+
+def test_perspectives_keys_need_no_quotes(port):
+    text = 'bad: "cat", dog: {a: 1}'
+    bare = f"{{comment: {{text: {json.dumps(text)}}}, requestedAttributes: {{BAD:{{}}}} }}"
+    quoted = {"comment": {"text": text}, "requestedAttributes": {"BAD": {}}}
+    assert call(port, ANALYZE, bare) == call(port, ANALYZE, quoted)
+    assert call(port, ANALYZE, bare)[0] == 200
 
 
 @pytest.mark.parametrize("path", EVERY_API)

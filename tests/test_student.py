@@ -170,6 +170,10 @@ def test_transformers_alone_gives_the_labels_that_were_scored(distilled, polar_t
     scores = scores[polar_tasks.names].to_numpy()
     labels = Labeller(distilled.path / "student", polar_tasks)(posts["text"].tolist())
     clear = np.abs(scores - 0.5) > 1e-6
+    student = Labeller(distilled.path / "student", polar_tasks)
+    assert (student([]).shape, student.cut_short([])) == ((0, 12), 0)  # a split without posts
+    modes = {path.stat().st_mode for path in (distilled.path / "student").iterdir()}
+    assert len(modes) == 1
     assert 0 < labels.mean() < 1 and clear.mean() > 0.9
     assert ((scores >= 0.5) == labels)[clear].all()
 

@@ -31,6 +31,12 @@ def write_bytes(path: Path, content: bytes) -> None:
         unfinished.write_bytes(content)
 
 
+def share_weights(folder: Path) -> None:
+    """safetensors saves for the owner alone, but a shipped model runs under other accounts."""
+    for weights in folder.rglob("*.safetensors"):
+        weights.chmod(weights.parent.stat().st_mode & 0o666)
+
+
 def working_caches() -> Path:
     """DVC_ROOT names the real repo when an experiment runs in a copy of it."""
     root = Path(os.environ.get("DVC_ROOT", "."))

@@ -39,7 +39,7 @@ class Schema(Settings):
             (
                 "ensemble.whole_post",
                 self.ensemble.whole_post,
-                ["*", *self.tasks, *labels],
+                [*dict.fromkeys(["*", *self.tasks, *labels])],
                 "task or label",
             ),
             ("definitions", self.definitions, labels, "label"),

@@ -65,4 +65,4 @@ def export(
 
     export_model(model, folder)
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-    print(f"{folder}: {size / 1e6:,.0f} MB; use it with --model {folder}")
+    print(f"{folder}: {size / 1e6:,.1f} MB; use it with --model {folder}")

@@ -3,6 +3,7 @@
 Cleaning, the members, the stacker and the thresholds all differ by language, and must agree on it.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -22,6 +23,8 @@ from tailfold.data.settings import Cleaning
 _LONGEST, _BUCKETS = 4, 2**16
 _MOST_POSTS = 3000  # of a language
 _SMOOTHING = 0.1
+_CLEAR_LEAD = 30  # in log-likelihood; a name or a borrowed word has less
+_NUMBERS = re.compile(r"\b\d+\b")
 _PLAIN = Cleaning(ftfy=False, disguises=False)
 _SCRIPTS = "_scripts"  # stored beside the languages
 
@@ -92,10 +95,25 @@ class Guesser:
         if places and (lacking := ~languages.isin(among)).any():
             texts, best = posts["text"][lacking].tolist(), np.zeros(lacking.sum(), int)
             for part in chunks(texts) if len(places) > 1 else []:
-                ngrams = _ngrams(self.plain(texts[part]))
-                best[part] = (ngrams @ self.log_probabilities)[:, places].argmax(1)
+                best[part] = self._likelihoods(self.plain(texts[part]))[:, places].argmax(1)
             languages[lacking] = np.array(self.languages)[places][best]
         return languages
+
+    def of_parts(self, texts: list[str], languages: np.ndarray, among: list[str]) -> np.ndarray:
+        """Each part's language: its post's, unless it is clearly in another `among` these."""
+        places = [place for place, name in enumerate(self.languages) if name in among]
+        names, result = pd.Index(self.languages)[places], languages.astype(object)
+        for part in chunks(texts) if len(places) > 1 else []:
+            found, own = self._likelihoods(texts[part])[:, places], names.get_indexer(result[part])
+            lead = found.max(axis=1) - found[np.arange(len(own)), own]
+            clear = (own >= 0) & (lead > _CLEAR_LEAD)
+            result[part] = np.where(clear, names[found.argmax(axis=1)], result[part])
+        return result
+
+    def _likelihoods(self, texts: list[str]) -> np.ndarray:
+        """(texts, languages) in logs. Digits would tell only which language uses them most."""
+        ngrams = _ngrams([_NUMBERS.sub(" ", text) for text in texts])
+        return np.asarray(ngrams @ self.log_probabilities)
 
 
 def _ngrams(texts: list[str]) -> sparse.csr_array:

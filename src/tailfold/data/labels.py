@@ -200,5 +200,5 @@ class _Column:
             )
         return (
             f"is not a label; use {allowed}, or leave it empty for unknown. If it means unknown, "
-            f"list it in tasks.{task.name}.unknown (--unknown '{cell.strip()[:60]}')"
+            f"list it in tasks.{task.name}.unknown (init --unknown '{cell.strip()[:60]}')"
         )

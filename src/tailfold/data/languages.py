@@ -38,6 +38,15 @@ def placeholders() -> set[str]:
     return {word for each in _known().values() for word in (each.user, each.link, each.retweet)}
 
 
+def without_placeholders(text: str) -> str:
+    return _placeholder().sub(" ", text) if "[" in text else text
+
+
+@cache
+def _placeholder() -> re.Pattern[str]:
+    return re.compile(rf"\[(?:{'|'.join(map(re.escape, sorted(placeholders())))})\]")
+
+
 @lru_cache(_SPELLINGS)
 def iso_code(spelling: str) -> str | None:
     """The shortest ISO 639 code of a language, from any of its codes or its English name."""

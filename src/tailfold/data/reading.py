@@ -259,7 +259,7 @@ def _refuse_repeated_ids(posts: pd.DataFrame) -> None:
         advice = "make the ids unique, or set data.id to null (--id '') to have the rows numbered"
         if twins["text"].nunique() == 1:
             advice = (
-                "if such rows are annotators' votes, set data.rows_are_votes (--rows-are-votes), "
+                "if such rows are annotators' votes, set data.rows_are_votes (init --rows-are-votes), "
                 "and else remove one"
             )
         raise UserError(

@@ -1,12 +1,12 @@
 """The writing systems of a text's letters."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cache
 
-PLACEHOLDER = re.compile(r"\[\w{1,30}\]")  # which cleaning leaves for a mention or a link
+from tailfold.data.languages import without_placeholders
+
 _ONE_SYSTEM = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "IDEOGRAPHIC": "CJK"}
 _SAMPLE = 1000  # posts
 _SEEN = 0.01  # the share of posts that must hold a script, for a few letters of it to be normal
@@ -36,12 +36,12 @@ def is_foreign(text: str, known: Collection[str]) -> bool:
 
 
 def is_blank(text: str) -> bool:
-    """Whether it has nothing but spaces, punctuation and invisible characters."""
-    return all(unicodedata.category(character)[0] in "ZPCM" for character in text)
+    """Whether it has nothing but spaces, punctuation, invisible characters and placeholders."""
+    return all(unicodedata.category(each)[0] in "ZPCM" for each in without_placeholders(text))
 
 
 def _scripts(text: str) -> Iterator[str]:
-    return filter(None, map(_script, PLACEHOLDER.sub("", text)))
+    return filter(None, map(_script, without_placeholders(text)))
 
 
 @cache

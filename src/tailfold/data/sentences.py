@@ -4,16 +4,20 @@ import re
 from enum import IntEnum
 from itertools import pairwise
 
-from tailfold.data.scripts import PLACEHOLDER
+from tailfold.data.languages import without_placeholders
 
 Span = tuple[int, int]  # a start and an end, in characters
 
 # A full stop needs a space after it, as links and decimals have none. Other scripts' stops do not.
-_END = re.compile(r"[.!?…][\"'”’»)]{0,3}(?=\s)|[!?](?=\w)|[。！？؟۔।॥።፧။។]+[”」』]?|\n")
-# Scripts without spaces are cut by length: a Chinese character says about as much as a short word.
+_END = re.compile(
+    r"(?P<within>://\S*\w|\b(?:[A-Z]\.[A-Z]|Mrs?|Ms|Dr)\.)"
+    r"|[.!?…][\"'”’»)]{0,3}(?=\s)|[!?](?=\w)|[。！？؟۔।॥።፧။។]+[”」』]?|\n"
+)
+# Scripts without spaces are cut by length. Spaced letters are one word.
 _HAN_AND_KANA, _THAI_TO_KHMER = "\u3040-\u30ff\u3400-\u9fff", "\u0e00-\u109f\u1780-\u17ff"
 _WORD = re.compile(
-    rf"[{_HAN_AND_KANA}]|[{_THAI_TO_KHMER}]{{1,6}}|[^\s{_HAN_AND_KANA}{_THAI_TO_KHMER}]{{1,24}}"
+    rf"[{_HAN_AND_KANA}]{{1,2}}|[{_THAI_TO_KHMER}]{{1,6}}|(?:[^\W\d] ){{2,23}}[^\W\d]\b"
+    rf"|[^\s{_HAN_AND_KANA}{_THAI_TO_KHMER}]{{1,24}}"
 )
 _LETTER = re.compile(r"[^\W\d_]")
 # In words. A long post may lack stops, so its long sentences are also read in overlapping windows.
@@ -31,7 +35,7 @@ class Part(IntEnum):
 
 def spans(text: str) -> list[Span]:
     """Each sentence, without the spaces around it. A line break ends one too."""
-    edges = [0, *(found.end() for found in _END.finditer(text)), len(text)]
+    edges = [0, *(end.end() for end in _END.finditer(text) if not end["within"]), len(text)]
     return [
         (end - len(piece), end - len(piece) + len(piece.rstrip()))
         for start, end in pairwise(edges)
@@ -81,4 +85,4 @@ def _extent(words: list[Span]) -> Span:
 
 
 def _has_words(text: str) -> bool:
-    return bool(_LETTER.search(PLACEHOLDER.sub("", text)))
+    return bool(_LETTER.search(without_placeholders(text)))

@@ -142,6 +142,8 @@ def _with_languages(root: Path) -> Iterator[tuple[Source, str]]:
     for file in _tables(root):  # again, since a zip is open only while it is listed
         stem = file.stem.lower()
         submitted = stem.removeprefix("pred_") if stem.startswith("pred_") else None
+        if submitted and file == root:  # a file by itself may be pred_final.csv
+            [submitted] = languages_named([PurePath(f"{submitted}.csv")]).values()
         yield file, submitted or named[inside(file)] or UNDETERMINED
 
 

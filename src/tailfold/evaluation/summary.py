@@ -52,7 +52,7 @@ def caveats(
     return lines
 
 
-def target_notes(decision: Decision, labels: pd.DataFrame, recall: str) -> list[str]:
+def target_notes(decision: Decision, labels: pd.DataFrame, recall: str, tasks: Tasks) -> list[str]:
     """`recall` names the column of `labels` that belongs to this decision."""
     oof, lines = labels[(labels["split"] == "oof") & (labels["positives"] > 0)], []
 
@@ -73,8 +73,11 @@ def target_notes(decision: Decision, labels: pd.DataFrame, recall: str) -> list[
         if not met.reached:
             aim += " cannot be promised with so few positive posts; catching them all"
         cost = f"flags {met.flag_rate:.1%} of posts, with a precision of {met.precision:.3f}"
+        opens = decision.gate == "hard" and tasks[column.partition(":")[0]].gate
         lines.append(
             f"{aim} {cost} at threshold {met.threshold:.3g}; the out-of-fold lower bound is "
             f"{met.lower_bound:.3f}{lowest(column, 'but recall is as little as')}"
+            + ". Those posts get the gate's label too, unless ensemble.gate is soft"
+            * bool(opens)
         )
     return lines

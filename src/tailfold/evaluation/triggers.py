@@ -8,7 +8,7 @@ import pandas as pd
 import regex
 from scipy import sparse
 
-from tailfold.data.languages import placeholders
+from tailfold.data.languages import without_placeholders
 from tailfold.evaluation.robustness import flags_of, within
 from tailfold.model.classifier import Model
 from tailfold.tasks import Tasks
@@ -16,7 +16,6 @@ from tailfold.tasks import Tasks
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Line_Break=Complex_Context}"
 _WORD = regex.compile(rf"[[\p{{L}}\p{{M}}\u200c]--[{_UNSPACED}]]{{2,}}", regex.V1)
 _RUN, _LETTER = regex.compile(f"[{_UNSPACED}]{{2,}}"), regex.compile(r"\X")
-_PLACEHOLDER = regex.compile(r"\[\L<words>\]", words=sorted(placeholders()))
 _LONGEST = 4  # letters with their marks, of a word in a script without spaces
 _FRAGMENT = 0.7  # of its posts, in which a piece is part of one and the same longer piece
 _FEWEST_POSTS, _MOST_POSTS, _MOST_CHARACTERS = 3, 40_000, 1000
@@ -70,7 +69,7 @@ def _ranked(posts: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
 
 def _occurrences(texts: list[str]) -> tuple[list[str], sparse.csr_array]:
     """The words of several posts, in their usual case, and which posts hold them."""
-    written = [_words(_PLACEHOLDER.sub(" ", text)) for text in texts]
+    written = [_words(without_placeholders(text)) for text in texts]
     by_frequency = Counter(chain.from_iterable(written)).most_common()
     spelling = {word.lower(): word for word, _ in reversed(by_frequency)}
     by_post = [list(dict.fromkeys(map(str.lower, words))) for words in written]

@@ -86,6 +86,8 @@ def _heading(split: str, result: Comparison) -> str:
 def _table(table: pd.DataFrame, form: Format) -> str:
     if table["language"].nunique() == 2:  # one language, which is its own mean
         table = table[table["language"] == MEAN]
+    if table["task"].nunique() == 2:  # and likewise one task
+        table = table[:-1]
     cells = table[["task", "language"]].copy()
     for side in "AB":
         spread = table[f"{side} sd"].map(" ± {:.3f}".format, na_action="ignore")

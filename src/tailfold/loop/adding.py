@@ -23,7 +23,7 @@ from tailfold.errors import UserError
 from tailfold.loop import additions
 from tailfold.loop.additions import CHANGE, COLUMNS, LABELLED_SPLITS, NEW
 from tailfold.loop.doubts import REFERENCE, REFERENCE_FORM
-from tailfold.loop.matching import ABOUT, same_id, same_text
+from tailfold.loop.matching import ABOUT, rounded, same_id, same_text, unrounded
 from tailfold.loop.suggesting import RANK
 from tailfold.tasks import Tasks
 
@@ -75,6 +75,9 @@ def addition(
     known["language"] = respelled(known["language"])
     path = _next_path(Path(data.path, ADDED), source.path)
     rows, is_split = _rows(source, split, known, data, notes.counts)
+    if (lost := rounded(rows["id"]) & (rows["text"].str.strip() != "")).any():
+        rows.loc[lost, "id"] = unrounded(rows[lost], known, cleaning)
+        notes.counts["with an id that a spreadsheet has rounded, and so known by text"] = lost.sum()
     rows = _identified(source, rows, known, is_split, cleaning, path.stem, notes.counts)
     rows["language"] = _with_languages(rows, known, data, notes.counts)
 
@@ -90,7 +93,7 @@ def addition(
     if not is_split and len(new) and (named := split_in(source.path.stem)) in ("dev", "test"):
         raise UserError(f"{source.path} is named like a split; say --split {named}, or train")
     repeats = int(new["text"].isin(known["text"]).sum())
-    notes.counts["new by their id, though their text is a known post's"] = repeats
+    notes.counts["new, though their text is a known post's"] = repeats
     if source.files.group and key(source.files.group) not in source.table:
         notes.counts[f'new, with no column "{source.files.group}" to group them by'] = len(new)
     if RANK in source.table and split in ("dev", "test"):
@@ -159,7 +162,6 @@ def _identified(
     places = np.full(len(posts), -1)
     places[found["row"]] = found["post"]
 
-    # A spreadsheet rounds long ids until they repeat.
     taken = posts.index.isin(pairs["row"][~pairs["elsewhere"]])
     taken |= posts.duplicated(["split", *KEY], keep=False).to_numpy() & (posts["id"] != "")
     nameless = (places < 0) & (taken | (posts["id"] == ""))
@@ -204,6 +206,10 @@ def _posts(
     labels = [key(header) for task in tasks for header in (*task.headers, *task.votes)]
     cells = source.table.loc[:, source.table.columns.isin(labels)]
     filled = cells.apply(lambda each: each.str.strip() != "").any(axis="columns").to_numpy()
+    if "sheet" in source.table and filled.any():
+        by_sheet = pd.Series(filled).groupby(source.table["sheet"].to_numpy()).agg(["any", "size"])
+        for sheet, size in by_sheet["size"][~by_sheet["any"]].items():
+            notes.counts[f'in the sheet {sheet}, which has nothing under "{labels[0]}"'] = size
     # Where an empty cell means no, a suggestion that nobody has looked at would pass for one.
     seen = rows[filled | (RANK not in source.table)]
     textless = (rows["post"] < 0) & (rows["text"].str.strip() == "") & filled

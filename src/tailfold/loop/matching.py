@@ -1,7 +1,9 @@
 """Which known post a row is about. Both frames have `id`, `language`, `text` and `split`.
 
-Ids are often row numbers, which every file starts again, so an id counts only with its text.
+Ids are often row numbers, which every file starts again, so a short id counts only with its text.
 """
+
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,8 @@ from tailfold.data.languages import UNDETERMINED
 from tailfold.data.settings import Cleaning
 
 ABOUT = ["id", "language", "text", "split"]
+_UNIQUE = r"[0-9a-f]{16}"  # within a platform's or a hashed id
+_SCIENTIFIC = r"[1-9](?:[.,]\d+)?[Ee]\+\d\d"
 
 
 def same_id(rows: pd.DataFrame, known: pd.DataFrame, cleaning: Cleaning) -> pd.DataFrame:
@@ -25,6 +29,7 @@ def same_id(rows: pd.DataFrame, known: pd.DataFrame, cleaning: Cleaning) -> pd.D
     is_open = (languages == UNDETERMINED).any(axis="columns")
     pairs = pairs[is_open | (pairs["language"] == pairs["language_known"])]
     agrees = (pairs["text"].str.strip() == "") | (pairs["text"] == pairs["text_known"])
+    agrees |= pairs["id"].str.contains(_UNIQUE) & ~pairs["id"].str.endswith("000")
     if len(others := pairs[~agrees]):
         typed = others["text_known"].tolist()
         cleaned = clean_all(typed, others["language_known"].tolist(), cleaning)
@@ -34,6 +39,28 @@ def same_id(rows: pd.DataFrame, known: pd.DataFrame, cleaning: Cleaning) -> pd.D
             given = np.where(keys == "", given, keys)
         agrees[~agrees] = (given == np.stack(forms)).any(axis=0)
     return pairs.assign(agrees=agrees)
+
+
+def rounded(ids: pd.Series) -> pd.Series:
+    """A mask of the ids that a spreadsheet has cut to 15 digits, or shown as 1.79E+18."""
+    long = ids.str.fullmatch(r"[1-9]\d{15,30}")
+    is_cut = ids[long].str.fullmatch(r"\d{15}0+").all()
+    return ids.str.fullmatch(_SCIENTIFIC) | (long & is_cut)
+
+
+def unrounded(rows: pd.DataFrame, known: pd.DataFrame, cleaning: Cleaning) -> list[str]:
+    """For rows with rounded ids, that of a known post with their text and about that id, or ""."""
+    known = known[known["id"].str.fullmatch(r"\d{11,31}")]
+    typed, by_key = known["text"].tolist(), defaultdict[str, list[str]](list)
+    for texts in (typed, clean_all(typed, known["language"].tolist(), cleaning)):
+        for key, name in zip(Fingerprints.of(texts).keys, known["id"], strict=True):
+            by_key[key].append(name)
+    values = [float(name.replace(",", ".")) for name in rows["id"]]
+    found = []
+    for key, value in zip(Fingerprints.of(rows["text"].tolist()).keys, values, strict=True):
+        gap, name = min(((abs(int(n) / value - 1), n) for n in by_key[key]), default=(1, ""))
+        found.append(name if gap < 0.01 else "")
+    return found
 
 
 def same_text(rows: pd.DataFrame, known: pd.DataFrame, places: np.ndarray) -> pd.Series:

@@ -99,6 +99,9 @@ class Trained(Settings):
             nearest = inputs.guesser.nearest(rows, manifest.languages).to_numpy()
             rows = rows.assign(language=np.where(rows["language"] == FOREIGN, FOREIGN, nearest))
             rows = with_parts(rows) if inputs.parts else rows.assign(part=False)
+            if (part := rows["part"]).any():  # harmless text in one language must not hide another
+                own = rows["text"][part].tolist(), rows["language"][part].to_numpy()
+                rows.loc[part, "language"] = inputs.guesser.of_parts(*own, manifest.languages)
             if (foreign := inputs.guesser.foreign(rows["text"].tolist())).any():
                 rows["language"] = rows["language"].mask(foreign, FOREIGN)
             probabilities = np.empty((len(rows), len(tasks.columns)), np.float32)

@@ -147,13 +147,16 @@ class Model:
                 ),
                 "in a script that train lacks": int(foreign.sum()),
                 "in a language that train lacks": int((~languages.isin(trained) & ~foreign).sum()),
-                "in a language that no member covers": int(joint.isna().all(axis=1).sum()),
+                "in a language that no member covers": int(
+                    (joint.isna().all(axis=1) & ~foreign).sum()
+                ),
             }
         )
         for name, each in scored.items():
             counts.update({f"{what} of {name}": n for what, n in each.counts.items()})
         flags = pd.DataFrame(labels, posts.index, self.labels).astype("Int8")
-        return Prediction(flags.mask(joint.isna()), joint, counts, languages)
+        uncovered = joint.isna() & ~foreign.to_numpy()[:, None]  # what none can read has no flag
+        return Prediction(flags.mask(uncovered), joint, counts, languages)
 
 
 def _posts(texts: Iterable[str], languages: Iterable[str] | None) -> pd.DataFrame:

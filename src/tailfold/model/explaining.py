@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import regex
 from scipy.special import logit
 
 from tailfold.data.sentences import Span, quotable_spans, word_spans
 
 WORDS = 3
 _SUREST = 1e-6
+_BARE = regex.compile(r"[@#]?\P{P}(?:.*\P{P})?")  # a word without the punctuation around it
 _COLUMNS = {
     "post": int,
     "label": "str",
@@ -51,16 +53,16 @@ def explanations(
         (post, *parts[post][alone[post,][:, label].argmax() if (post,) in alone else 0])
         for post, label in flags
     ]
-    words = {key: _distinct_words(texts[key[0]], *key[1:]) for key in chosen}
-    without = log_odds(
+    words = {key: distinct_words(texts[key[0]], *key[1:]) for key in chosen}
+    left = log_odds(
         {
-            key: [_without(texts[key[0]], *key[1:], spans) for spans in [[], *found.values()]]
+            key: [without(texts[key[0]], *key[1:], spans) for spans in [[], *found.values()]]
             for key, found in words.items()
         }
     )
     rows = []
     for (post, label), key in zip(flags, chosen, strict=True):
-        drops = without[key][0, label] - without[key][1:, label]
+        drops = left[key][0, label] - left[key][1:, label]
         order, candidates = np.argsort(-drops, kind="stable")[:WORDS], list(words[key])
         telling = [candidates[n] for n in order if drops[n] > 0]
         sentence, probability = texts[post][key[1] : key[2]], probabilities.iat[post, label]
@@ -68,14 +70,15 @@ def explanations(
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
-def _distinct_words(text: str, start: int, end: int) -> dict[str, list[Span]]:
+def distinct_words(text: str, start: int, end: int) -> dict[str, list[Span]]:
     """A repeated word is removed everywhere at once, or each copy would cover for the others."""
     found: dict[str, list[Span]] = {}
     for span in word_spans(text, start, end):
-        found.setdefault(text[slice(*span)], []).append(span)
+        if word := _BARE.search(text, *span):
+            found.setdefault(word[0], []).append(word.span())
     return found
 
 
-def _without(text: str, start: int, end: int, removed: list[Span]) -> str:
+def without(text: str, start: int, end: int, removed: list[Span]) -> str:
     edges = [start, *(edge for span in removed for edge in span), end]
     return "".join(text[begin:stop] for begin, stop in zip(edges[::2], edges[1::2], strict=True))

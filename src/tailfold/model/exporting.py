@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tailfold.errors import UserError
+from tailfold.files import share_weights
 from tailfold.members.exporting import export_member
 from tailfold.model.card import Card
 
@@ -25,7 +26,5 @@ def export_model(source: Path, target: Path) -> None:
             shutil.copyfile(file, folder / file.name)
         for voter in decision.voters:
             export_member(source / "members" / voter.name, folder / "members" / voter.name)
-        # safetensors writes files that only their owner can read.
-        for file in folder.rglob("*.safetensors"):
-            shutil.copymode(folder / "model.json", file)
+        share_weights(folder)
         folder.replace(target)

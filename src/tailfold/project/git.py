@@ -13,8 +13,9 @@ from tailfold.files import UNFINISHED
 IGNORED_DATA = ["/data/**/?*", "!/data/**/", "!/data/**/*.dvc"]
 IGNORED_IMPORTS = [*(line.replace("data", "imported") for line in IGNORED_DATA), "!/imported/*.md"]
 IGNORED_TABLES = [f"/*.{end}" for end in ("csv", "tsv", "xls*", "ods", "jsonl", "parquet")]
+IGNORED_TABLES += ["/metrics/doubtful*"]  # with any copy that is being corrected
 _OUTPUTS = [".cache/", "build/", "model/", "student/", "submissions/", "dvc_plots/"]
-_OUTPUTS += ["metrics/report.html", "metrics/doubtful.csv"]  # which quote posts
+_OUTPUTS += ["metrics/report.html"]  # which quotes posts
 IGNORED = [*IGNORED_DATA, *IGNORED_IMPORTS, *IGNORED_TABLES]
 IGNORED += [*(f"/{path}" for path in _OUTPUTS), UNFINISHED]
 

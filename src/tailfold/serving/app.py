@@ -98,7 +98,9 @@ def _usual_flags(model: Model) -> list[str]:
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
     problem = max(error.errors(), key=lambda each: len(each["loc"]))  # a union's nearest miss
     place = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
-    return Refusal(400, f"{place}: {problem['msg']}").response(request.scope["path"])
+    broken = problem["type"] == "json_invalid"
+    message = "The body is not valid JSON." if broken else f"{place}: {problem['msg']}"
+    return Refusal(400, message).response(request.scope["path"])
 
 
 async def _failed(request: Request, error: HTTPException) -> Response:

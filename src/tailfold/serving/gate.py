@@ -11,7 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tailfold.serving.batching import Batcher
-from tailfold.serving.refusals import Refusal, busy
+from tailfold.serving.perspective import with_quoted_keys
+from tailfold.serving.refusals import PERSPECTIVE, Refusal, busy
 
 KEY = "TAILFOLD_API_KEY"
 BODY_BYTES, BODY_SECONDS = 2**21, 10
@@ -57,6 +58,7 @@ class Gate:
         try:
             body = await _body(request)
             self._held, share = self._held - size + len(body), len(body) + _PER_REQUEST
+            body = with_quoted_keys(body) if request.scope["path"].startswith(PERSPECTIVE) else body
             messages: list[Message] = [{"type": "http.request", "body": body}]
 
             async def replay() -> Message:

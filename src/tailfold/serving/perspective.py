@@ -1,5 +1,6 @@
 """The Perspective API's AnalyzeComment, with our labels as the attributes."""
 
+import re
 from itertools import accumulate, pairwise
 from math import inf
 from typing import Annotated, Any, Literal
@@ -10,12 +11,13 @@ from pydantic.alias_generators import to_camel
 from starlette.responses import Response
 
 from tailfold.data import sentences
-from tailfold.data.languages import UNDETERMINED, identity
+from tailfold.data.languages import FOREIGN, UNDETERMINED, identity
 from tailfold.serving.answers import Answers, Text
 from tailfold.serving.batching import REQUEST, Post
 from tailfold.serving.refusals import PERSPECTIVE, Refusal, as_json
 
 _PATH = f"{PERSPECTIVE}comments:analyze"
+_STRING_OR_BARE_KEY = re.compile(rb'"(?:[^"\\]|\\.)*+"?|\b([A-Za-z_]\w*+)(?=\s*+:)', re.DOTALL)
 
 
 class _Message(BaseModel, alias_generator=to_camel, validate_by_name=True):
@@ -43,6 +45,11 @@ class Analyze(_Message):
     client_token: str | None = None
 
 
+def with_quoted_keys(body: bytes) -> bytes:
+    """Google took `{comment: {text: "…"}}`, and its own examples are written so."""
+    return _STRING_OR_BARE_KEY.sub(lambda found: b'"%b"' % found[1] if found[1] else found[0], body)
+
+
 def routes(answers: Answers, labels: dict[str, str]) -> APIRouter:
     """`labels` are by attribute."""
     router = APIRouter()
@@ -61,10 +68,10 @@ def routes(answers: Answers, labels: dict[str, str]) -> APIRouter:
             parts = await answers.score([Post(text[a:b], whole.language) for a, b in spans])
         scored_spans = list(zip(_in_utf16(text, spans), parts, strict=True))
 
-        detected = [] if given else [identity(whole.language)]
+        detected = [] if given else [identity(whole.language) if supported else FOREIGN]
         scores: dict[str, dict[str, object]] = {}
         for name, wanted in request.requested_attributes.items():
-            if (label := labels[name]) not in supported:
+            if (label := labels.get(name, "")) not in supported:
                 if request.drop_unsupported_attributes:
                     continue
                 raise _unsupported(name, given, detected)
@@ -103,7 +110,8 @@ def _validate(request: Analyze, labels: dict[str, str]) -> None:
         raise Refusal(400, "Comment must be non-empty.", errorType="COMMENT_EMPTY")
     if not request.requested_attributes:
         raise Refusal(400, "Missing requested_attributes", errorType="NO_REQUESTED_ATTRIBUTES")
-    if unknown := [name for name in request.requested_attributes if name not in labels]:
+    unknown = [name for name in request.requested_attributes if name not in labels]
+    if unknown and not request.drop_unsupported_attributes:
         raise Refusal(
             400,
             f"Unknown requested attribute: {unknown[0]}. This model has {', '.join(labels)}; "

@@ -15,7 +15,7 @@ from tailfold.evaluation.student import (
     score_rows,
     sentences,
 )
-from tailfold.files import write_bytes
+from tailfold.files import share_weights, write_bytes
 from tailfold.members.protocol import CUT_SHORT
 from tailfold.params import Params, Seed
 from tailfold.workspace import store
@@ -42,6 +42,7 @@ def main(params: Params) -> None:
     tasks = teacher.tasks
     posts, soft, held_out, counts = transfer_set(settings, teacher, seed)
     cut_short = train_student(settings, posts, soft, tasks, seed, STUDENT)
+    share_weights(STUDENT)
     for source, count in posts["source"][cut_short].value_counts().items():
         counts[source][CUT_SHORT] = count
 

@@ -78,9 +78,9 @@ def main(params: Params) -> None:
     notes = caveats(scores, labels, copies, rows[rows["what"] == store.SHARED_GROUP], tasks)
     decision = _decision(final.ensemble)
     notes += chance_warnings(scored[scored["split"] == "oof"], decision, *oof, tasks)
-    notes += target_notes(decision, labels, "recall")
+    notes += target_notes(decision, labels, "recall", tasks)
     if final.shipped.exists():
-        found = target_notes(_decision(final.shipped), labels, "recall_shipped")
+        found = target_notes(_decision(final.shipped), labels, "recall_shipped", tasks)
         notes += [f"In {store.MODEL}/, {line}" for line in found]
     summary = summary_text(scores, notes)
     write_bytes(store.METRICS / "summary.txt", summary.encode())

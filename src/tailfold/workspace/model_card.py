@@ -65,7 +65,7 @@ def describe_ensemble() -> None:
 
 def _threshold(decision: Decision, column: str) -> str:
     cuts = decision.thresholds[column].values()
-    low, high = f"{min(cuts):.2f}", f"{max(cuts):.2f}"
+    low, high = f"{min(cuts):.4g}", f"{max(cuts):.4g}"
     if min(cuts) == NEVER:
         return "never flagged"
     text = low if low == high else f"{low} to {high}, by language"
@@ -89,7 +89,8 @@ def _robustness() -> str:
     ]
     method = (
         f"Tried on {posts}. A flagged post should stay so with padding or in a disguise, "
-        "while harmless posts and ordinary words should not be flagged."
+        "while harmless posts and ordinary words should not be flagged. "
+        "Telling words are those that go with a label in train; the report lists them."
     )
     return f"{method}\n\n{table(['check', 'flagged', 'trials'], rows)}" if rows else ""
 

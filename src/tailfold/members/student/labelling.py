@@ -29,9 +29,9 @@ class Labeller:
 
     def scores(self, texts: list[str]) -> np.ndarray:
         order = np.argsort([len(text) for text in texts], kind="stable")  # for less padding
-        answers: Any = self._classify(
-            [texts[row] for row in order], top_k=None, truncation=True, batch_size=_BATCH
-        )
+        in_order = [texts[row] for row in order]
+        options: dict[str, Any] = {"top_k": None, "truncation": True, "batch_size": _BATCH}
+        answers: Any = self._classify(in_order, **options) if texts else []
         scores = np.empty((len(texts), len(self._tasks.names)))
         for row, answer in zip(order, answers, strict=True):
             by_name = {each["label"]: each["score"] for each in answer}
