@@ -259,8 +259,8 @@ def _refuse_repeated_ids(posts: pd.DataFrame) -> None:
         advice = "make the ids unique, or set data.id to null (--id '') to have the rows numbered"
         if twins["text"].nunique() == 1:
             advice = (
-                "if such rows are annotators' votes, set data.rows_are_votes (init --rows-are-votes), "
-                "and else remove one"
+                "if such rows are annotators' votes, set data.rows_are_votes "
+                "(init --rows-are-votes), and else remove one"
             )
         raise UserError(
             f'{second[0]}, row {second[1]}: the id "{repeated["id"].iloc[0]}" stands twice, '
