@@ -5,6 +5,7 @@
 The further posts are each a real post's words, shuffled, with a quarter taken from another.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -38,11 +39,12 @@ def timed(folder: Path, *command: object) -> tuple[float, float]:
     start, peak = time.perf_counter(), 0
     with (folder / "log.txt").open("a") as log:
         process = psutil.Popen(
-            [*map(str, command)], cwd=folder, stdout=log, stderr=subprocess.STDOUT
+            [*map(str, command)], cwd=folder, stdout=log, stderr=subprocess.STDOUT, process_group=0
         )
         while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
+            with suppress(psutil.NoSuchProcess, ProcessLookupError):
+                # By group, since the stages are not DVC's children.
+                family = [p for p in psutil.process_iter() if os.getpgid(p.pid) == process.pid]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
             time.sleep(0.2)
     if process.returncode:

@@ -7,7 +7,7 @@ from tailfold.data.sentences import Part
 from tailfold.tasks import Tasks
 
 # In log-odds. A short post speaks for itself, and most false alarms come from cut-off sentences.
-_MARGINS = {Part.SENTENCE: 0.1, Part.PASSAGE: 0.0, Part.WINDOW: 0.35}
+_MARGINS = {Part.SENTENCE: 0.1, Part.PASSAGE: 0.0, Part.WINDOW: 0.5}
 _MANY = 128  # parts. Past it, a part's odds are shared out, so that false alarms do not pile up.
 
 
