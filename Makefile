@@ -1,9 +1,10 @@
 PYTHON ?= python3
+PYTEST = OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist worksteal
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # The install compiles nothing, so without saved bytecode every stage would compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test bench gpu-check lint install
+.PHONY: run test test-slow bench gpu-check lint install
 
 # The stages print the scores, unless they have nothing to do.
 run: install
@@ -13,7 +14,10 @@ run: install
 	@test metrics/report.html -nt .venv/started || echo "The report is metrics/report.html"
 
 test: install
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: install
+	$(PYTEST) -m slow
 
 bench: install
 	TQDM_DISABLE=1 .venv/bin/python benchmarks/training.py $(ARGS)

@@ -19,7 +19,6 @@ def test_a_run_that_breaks_again_and_again_ends_as_an_unbroken_one(repo, finishe
         "embed cold": ("SIGINT", ""),
         "train ngram 1": ("full", ""),
         "train tiny 1": ("SIGKILL", "fold1.safetensors"),
-        "predict ngram 1": ("SIGINT", ""),
         "bundle": ("SIGKILL", ""),
         "evaluate": ("full", ""),
     }

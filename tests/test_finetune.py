@@ -345,6 +345,7 @@ def test_a_decoder_cannot_pool_its_first_token(settings, pretrained, tmp_path):
 
 
 @pytest.mark.download
+@pytest.mark.slow
 def test_lora_teaches_an_llm_and_stores_only_its_adapters(settings, tmp_path):
     quick = {
         "folds": 1,

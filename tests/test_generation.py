@@ -147,6 +147,7 @@ def real_server():
 
 
 @pytest.mark.download
+@pytest.mark.slow
 def test_a_real_server_gives_replies_that_are_saved_and_judged(real_server, tmp_path):
     train = toy_frame([RED], text=["The red party lies to us every day."])
     llm = {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "attempts": 1}

@@ -85,7 +85,14 @@ def test_redasers_on_files_like_hsd2langs(fresh, llm):
     assert submitted["ID"].tolist() == tables["test/tr/test"]["ID"].tolist()
 
 
-@pytest.mark.parametrize("recipe", [each for each in RECIPES if each != "ngram"])
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        pytest.param(each, marks=[] if each == "gpu" else [pytest.mark.slow])
+        for each in RECIPES
+        if each != "ngram"
+    ],
+)
 def test_every_recipe_trains_and_predicts_on_a_gpu(fresh, recipe):
     use([recipe], fresh.path / "params.yaml")
     for path in [*fresh.path.glob("data/sample/*/eng.csv"), *fresh.path.glob("data/*/*/spa.csv")]:

@@ -53,6 +53,7 @@ def test_a_teammate_pays_for_no_reply_and_no_embedding_again(repo, llm):
     assert re.search(r": 1 of [\d,]+ texts are new", output)
 
 
+@pytest.mark.slow
 def test_a_teammate_reuses_a_run_and_an_experiment_from_s3(repo, s3):
     repo.run("dvc", "remote", "add", "--default", "team", "s3://team/runs")
     options = {"endpointurl": s3, "access_key_id": "test", "secret_access_key": "test"}
@@ -68,6 +69,7 @@ def test_a_teammate_reuses_a_run_and_an_experiment_from_s3(repo, s3):
     assert "Verdict" in teammate.run("tailfold", "compare", "HEAD", "three")
 
 
+@pytest.mark.slow
 def test_queued_experiments_run_their_own_code_and_an_ablation_ends_in_a_table(repo):
     shutil.rmtree(repo.path / "data/sample/dev")
     repo.drop("tiny", "cold")

@@ -71,6 +71,7 @@ def test_any_folder_that_dvc_tracks_whole_is_split_and_stays_out_of_git(fresh, m
 
 
 @pytest.mark.pipeline
+@pytest.mark.slow
 def test_a_dropped_file_joins_a_queued_experiment_and_outlives_another(tmp_path):
     repo = Repo.released(RELEASE, tmp_path / "repo")
     repo.run("dvc", "remote", "add", "--default", "team", tmp_path / "remote")

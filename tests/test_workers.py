@@ -105,6 +105,7 @@ def cluster(request, monkeypatch, tmp_path):
                         process.kill()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_results_and_outlives_a_worker(
     tiny_model, tmp_path, monkeypatch, cluster
 ):
@@ -133,6 +134,7 @@ def test_a_cluster_gives_the_same_results_and_outlives_a_worker(
 
 
 @pytest.mark.parametrize("cluster", [1], indirect=True)
+@pytest.mark.slow
 def test_no_process_in_a_cluster_serves_a_second_job_on_a_gpu(monkeypatch, cluster):
     """It would stay on its first card, whichever one Ray gave it next."""
     monkeypatch.setenv("TAILFOLD_RAY_ADDRESS", cluster)

@@ -30,7 +30,7 @@ _FEWEST_POSTS = 30  # a language with fewer takes the threshold of all languages
 class Decision(BaseModel):
     """decision.json: all that was learnt from the out-of-fold probabilities."""
 
-    format: Literal[1, 2] = 2  # 1 has neither `joint` nor the stacker's `related`
+    format: Literal[1, 2] = 2  # docs/development.md says what 1 lacks
     voters: list[Voter]
     stacker: Stacker | None  # without one, the soft vote
     gate: Literal["hard", "soft"]
