@@ -25,7 +25,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-CLIENTS, ROUNDS, PLAIN_POSTS = 32, 3, 128
+CLIENTS, ROUNDS, PLAIN_POSTS = 32, 2, 64
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -120,7 +120,7 @@ def speed(folder: Path, posts: pd.DataFrame) -> None:
         TemporaryDirectory() as scratch,
     ):
         posts.to_parquet(source := Path(scratch, "in.parquet"))
-        model.score(posts[:256]), rate(port, requests[:256]), rate(plain_port, requests[:CLIENTS])
+        model.score(posts[:128]), rate(port, requests[:128]), rate(plain_port, requests[:CLIENTS])
         for n in range(ROUNDS):
             start = time.perf_counter()
             label_file(model, source, Path(scratch, f"{n}.parquet"), files, None)
@@ -172,8 +172,8 @@ async def flood(
 def overload(folder: Path, posts: pd.DataFrame, seconds: int) -> None:
     requests = requests_for(posts)
     with ours(folder) as (port, server):
-        rate(port, requests[:256])
-        capacity, start = rate(port, requests[256:768]), time.perf_counter()
+        rate(port, requests[:128])
+        capacity, start = rate(port, requests[128:384]), time.perf_counter()
         print(f"it takes {capacity:.0f} posts/s, and gets {10 * capacity:.0f}")
 
         def log(due: int, outcomes: dict[object, int]) -> None:

@@ -126,6 +126,7 @@ def test_a_voted_member_is_rated_at_a_threshold_that_needs_no_calibration(run, f
     assert table["alone"]["a"] == 1
 
 
+@pytest.mark.slow
 def test_many_classes_raise_no_warning(run, fresh):
     classes = [f"c{n}" for n in range(105)]  # pandas warns past 100 columns
     posts = {"text": sentences(315, words=3), "y": classes * 3}

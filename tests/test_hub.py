@@ -44,6 +44,7 @@ def test_a_sentencepiece_file_alone_is_a_tokenizer(tmp_path):
     assert tokenizer(text)["input_ids"] == pieces.encode(text, add_bos=True, add_eos=True)
 
 
+@pytest.mark.slow
 def test_fetched_models_are_trained_and_used_without_a_request(fresh, hub):
     use(["quick"], fresh.path / "params.yaml")
     fresh.set("pseudo_label.enabled", False)

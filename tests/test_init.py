@@ -171,6 +171,7 @@ def test_a_hugging_face_data_set_keeps_its_class_names(init, tmp_path, monkeypat
 
 
 @pytest.mark.pipeline
+@pytest.mark.slow
 def test_a_new_repo_takes_next_weeks_rows_and_follows_an_upgrade(tmp_path):
     installed = shutil.copytree(ROOT / "src/tailfold", tmp_path / "site/tailfold")
     site = {"PYTHONPATH": str(installed.parent)}  # without the hooks, so with DVC's own dvc.lock

@@ -38,6 +38,7 @@ def connect(repo, llm):
     repo.set("augment.llm.model", "small")
 
 
+@pytest.mark.slow
 def test_polafusion(fresh, llm):
     use(["polafusion"], fresh.path / "params.yaml")
     use_stand_ins(fresh)

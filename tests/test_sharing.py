@@ -32,6 +32,7 @@ def s3():
     server.stop()
 
 
+@pytest.mark.slow
 def test_a_teammate_pays_for_no_reply_and_no_embedding_again(repo, llm):
     repo.drop("tiny", "ngram")
     repo.set("augment.llm.base_url", llm.url)

@@ -39,6 +39,7 @@ def train(model, folder, **changes):
 
 
 @pytest.mark.parametrize("count", ["2", pytest.param("", marks=TWO_GPUS)])
+@pytest.mark.slow
 def test_folds_in_two_processes_agree_with_one(tiny_model, tmp_path, monkeypatch, count):
     monkeypatch.setenv("TAILFOLD_WORKERS", "1")
     here = train(tiny_model, tmp_path / "here")

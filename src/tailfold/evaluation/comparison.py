@@ -55,7 +55,7 @@ def _figures(a: np.ndarray, b: np.ndarray, paired: bool) -> dict[str, float]:
     """From scores of (runs, the real score and then each draw's)."""
     difference = b[:, 0].mean() - a[:, 0].mean()
     margin = _margin(a, b, paired)
-    figures = {}
+    figures: dict[str, float] = {}
     for side, scores in {"A": a[:, 0], "B": b[:, 0]}.items():
         figures |= {side: scores.mean(), f"{side} sd": pd.Series(scores).std()}
     ends = {"low": difference - margin, "high": difference + margin}

@@ -36,8 +36,8 @@ def train_student(
     labels = posts[tasks.columns].to_numpy(np.float32)
     targets = np.where(np.isnan(labels), soft, soft + settings.label_weight * (labels - soft))
     # Every output is a sigmoid of its own, since one pipeline reads them all.
-    as_multilabel = partial(TaskSettings, kind="multilabel")
-    flat = Tasks({task.name: as_multilabel(labels=list(task.labels)) for task in tasks})
+    multilabel = partial(TaskSettings, kind="multilabel", separator=None)
+    flat = Tasks({task.name: multilabel(labels=list(task.labels)) for task in tasks})
     data = TrainingSet(posts, flat, seed, np.ones(len(posts), int), targets, unseen=[0])
     real = np.flatnonzero(posts["real"])
     sample = np.sort(np.random.default_rng(seed).permutation(real)[:_FOR_CUTS])
