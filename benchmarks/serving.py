@@ -172,12 +172,13 @@ async def flood(
 def overload(folder: Path, posts: pd.DataFrame, seconds: int) -> None:
     requests = requests_for(posts)
     with ours(folder) as (port, server):
-        rate(port, requests[:128])
-        capacity, start = rate(port, requests[128:384]), time.perf_counter()
+        rate(port, requests[:64])
+        capacity, start = rate(port, requests[64:256]), time.perf_counter()
         print(f"it takes {capacity:.0f} posts/s, and gets {10 * capacity:.0f}")
 
         def log(due: int, outcomes: dict[object, int]) -> None:
-            memory, now = server.memory_info().rss / 1e6, time.perf_counter() - start
+            used, now = server.memory_info(), time.perf_counter() - start
+            memory = (used.rss - used.shared) / 1e6  # without the mapped weights
             print(f"{due} s of load after {now:.0f} s: {memory:,.0f} MB; {outcomes}", flush=True)
 
         asyncio.run(flood(port, requests, 10 * capacity, seconds, log))

@@ -27,6 +27,9 @@ def serve(folder: Path, host: str, port: int, attributes: list[str], flags: list
     key = key_for(host)
     # torch's idle threads would spin on the cores that the next step of a small batch needs.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # It would keep 1,024 compiled products, one for each size of batch, and sizes seldom repeat.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "32")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family) as listener:  # before the slow part
         # asyncio does this only for its own sockets. Without it, each answer waits 40 ms.
