@@ -137,11 +137,15 @@ class Decision(BaseModel):
         passes = _is_open(task, labels, tasks) | (self.gate == "soft" and task.kind != "multiclass")
         return np.where(passes, scores[:, tasks.span(task)], -1)
 
-    def _choose(self, task: Task, scores: np.ndarray, languages: np.ndarray) -> np.ndarray:
+    def cuts(self, columns: list[str], languages: np.ndarray) -> np.ndarray:
+        """The thresholds for posts in these languages: (posts, columns)."""
         place_of, names = pd.factorize(languages)
-        tables = [self.thresholds[column] for column in task.columns]
+        tables = [self.thresholds[column] for column in columns]
         cuts = np.array([[each.get(name, each[ANY_LANGUAGE]) for each in tables] for name in names])
-        cuts = cuts.reshape(len(names), len(tables))[place_of]
+        return np.asarray(cuts.reshape(len(names), len(tables))[place_of])
+
+    def _choose(self, task: Task, scores: np.ndarray, languages: np.ndarray) -> np.ndarray:
+        cuts = self.cuts(task.columns, languages)
         if task.kind != "multiclass":
             return np.asarray(scores >= cuts)
         # The class that is furthest past its threshold, which gives rare classes their chance.

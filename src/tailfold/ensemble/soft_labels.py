@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tailfold.ensemble.decision import ANY_LANGUAGE, Decision
+from tailfold.ensemble.decision import Decision
 from tailfold.tasks import Tasks
 
 _TINY = 1e-6
@@ -16,9 +16,7 @@ def soft_labels(
 
     `probabilities` are conditional on the gate. NaN stays NaN.
     """
-    tables = [decision.thresholds[column] for column in tasks.columns]
-    cuts = np.column_stack([languages.map(t).fillna(t[ANY_LANGUAGE]) for t in tables])
-    cuts = cuts.astype(float).clip(_TINY, 1 - _TINY)
+    cuts = decision.cuts(tasks.columns, languages.to_numpy(str)).clip(_TINY, 1 - _TINY)
     scores = decision._scores(probabilities, tasks).clip(_TINY, 1 - 10 * _TINY)
     labels = decision.labels(probabilities, languages.to_numpy(str), tasks) == 1
     soft = np.empty(scores.shape)
