@@ -9,8 +9,9 @@ from tailfold.data.languages import without_placeholders
 Span = tuple[int, int]  # a start and an end, in characters
 
 # A full stop needs a space after it, as links and decimals have none. Other scripts' stops do not.
+# A link's length is bounded, or a post of `://` alone would take quadratic time.
 _END = re.compile(
-    r"(?P<within>://\S*\w|\b(?:[A-Z]\.[A-Z]|Mrs?|Ms|Dr)\.)"
+    r"(?P<within>://\S{0,2000}\w|\b(?:[A-Z]\.[A-Z]|Mrs?|Ms|Dr)\.)"
     r"|[.!?…][\"'”’»)]{0,3}(?=\s)|[!?](?=\w)|[。！？؟۔।॥።፧။។]+[”」』]?|\n"
 )
 # Scripts without spaces are cut by length. Spaced letters are one word.
