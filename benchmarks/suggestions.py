@@ -25,7 +25,7 @@ from tailfold.ensemble.settings import Ensemble
 from tailfold.ensemble.voting import Voter, Votes
 from tailfold.loop.picking import pick
 from tailfold.members.ngram import Ngram
-from tailfold.members.protocol import Inputs
+from tailfold.members.protocol import Inputs, Scored
 from tailfold.params import Params
 from tailfold.tasks import Tasks
 from tailfold.workspace import store
@@ -39,21 +39,22 @@ Predictor = Callable[[pd.DataFrame], tuple[np.ndarray, np.ndarray]]
 def fitted(train: pd.DataFrame, tasks: Tasks, seed: int) -> tuple[Predictor, np.ndarray]:
     """The `ngram` recipe: a function to probabilities and labels, and the out-of-fold ones."""
     train = train.assign(real=True).reset_index(drop=True)
-    member, inputs = Ngram(kind="ngram"), Inputs(Guesser.fit(train[:100]))
+    member, inputs = Ngram(kind="ngram"), Inputs(Guesser.fit(train[:100]), parts=True)
 
-    def votes(probabilities: np.ndarray, posts: pd.DataFrame) -> Votes:
+    def votes(scored: Scored, posts: pd.DataFrame) -> Votes:
         voters = [Voter(name="ngram", models=member.folds)]
-        return Votes(voters, probabilities[None], posts["language"].to_numpy(str))
+        whole = Votes(voters, scored.probabilities[None], posts["language"].to_numpy(str))
+        return whole.with_parts([scored.parts])
 
     def predict(posts: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        found = decision.probabilities(votes(score(posts).probabilities, posts), tasks)
+        found = decision.probabilities(votes(score(posts), posts), tasks)
         return found, decision.labels(found, posts["language"].to_numpy(str), tasks)
 
     with TemporaryDirectory() as folder, redirect_stdout(StringIO()):
         scored, folds = member.train(train, tasks, seed, Path(folder), inputs)
         score = member.scorer(Path(folder), tasks, inputs)
         score(train[:1])  # which reads the weights
-    oof = levelled(votes(scored.probabilities, train), folds[None], train, tasks)
+    oof = levelled(votes(scored, train), folds[None], train, tasks)
     decision = Decision.fit(Ensemble(), oof, train, tasks)
     return predict, decision.probabilities(oof, tasks)
 

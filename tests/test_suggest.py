@@ -56,10 +56,10 @@ def test_a_pool_in_chunks_gives_the_same_picks(monkeypatch):
 
 def test_picks_cover_the_subjects_that_no_labelled_post_does():
     subjects = sentences(7, seed=3, words=4)
-    texts = [f"{subjects[n // 8]} {own}" for n, own in enumerate(sentences(56, words=8))]
-    picks = pick(frame(texts[:48]), 6, [f"{subjects[6]} and more"]).index
-    assert sorted(picks // 8) == list(range(6))
-    assert pick(frame(texts[:8:2] + texts[8:16:2]), 1, [subjects[0]] * 9).index[0] >= 4
+    texts = [f"{subjects[n // 5]} {own}" for n, own in enumerate(sentences(35, words=8))]
+    picks = pick(frame(texts[:30]), 6, [f"{subjects[6]} and more"]).index
+    assert sorted(picks // 5) == list(range(6))
+    assert pick(frame(texts[2:7]), 1, [subjects[0]] * 9).index[0] >= 3
 
 
 def test_doubts_are_ranked_and_spare_the_usual_posts_of_a_rare_label():

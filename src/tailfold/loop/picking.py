@@ -17,11 +17,13 @@ from tailfold.data.grouping import Grouping
 from tailfold.data.ngrams import count_ngrams
 from tailfold.tasks import Tasks
 
-_CANDIDATES, _LONGEST_SHORTLIST = 8, 24_000  # for each pick, and in all
+_CANDIDATES, _LONGEST_SHORTLIST = 5, 24_000  # for each pick, and in all
 _WAITING = 8192  # posts that are checked for copies together
 _STEPS = 15  # in a language; each sees the picks of the steps before
 _MOST_LABELLED = 5000  # posts of a language whose n-grams are counted
 _LONGEST, _CHARACTERS, _BUCKETS = 5, 400, 2**20
+_BEST_ODDS = 1.5  # a little over even, since a positive teaches more than a negative does
+_LENGTH_POWER = 0.8  # a long post has more new n-grams, but its label says less about each
 
 
 def pick(
@@ -96,8 +98,9 @@ class _Shortlist:
 
 
 def _uncertainty(posts: pd.DataFrame, tasks: Tasks) -> pd.DataFrame:
-    """The variance of each label; 0 where no member votes on it."""
+    """Highest for a label with the `_BEST_ODDS`, and 0 where no member votes on it."""
     probabilities = posts[tasks.columns].astype(float)
+    probabilities /= probabilities + _BEST_ODDS * (1 - probabilities)
     return (probabilities * (1 - probabilities)).fillna(0)
 
 
@@ -137,7 +140,7 @@ def _covering(
         seen += _ngrams(labelled[:: -(-len(labelled) // _MOST_LABELLED)]).sum(axis=0)
     idf = np.log((len(texts) + min(len(labelled), _MOST_LABELLED) + 1) / (frequency + seen))
     worth = ((frequency - 1).clip(min=0) * idf**2).astype(np.float32)
-    weights = uncertainty**2 / np.sqrt(ngrams.sum(axis=1))[:, None]
+    weights = uncertainty**2 / ngrams.sum(axis=1)[:, None] ** _LENGTH_POWER
     picks, free = np.empty(len(labels), int), np.ones(len(texts), bool)
     for step in np.array_split(np.arange(len(labels)), min(_STEPS, len(labels))):
         gain = ngrams @ (worth / seen**2)
