@@ -105,6 +105,27 @@ def test_fifty_rows_are_enough_and_labels_without_positives_are_listed(init, tmp
     assert "no dev or test posts to score" in (repo.path / "metrics/summary.txt").read_text()
 
 
+def test_posts_and_labels_in_two_text_files_are_matched_by_line(init, tmp_path):
+    (folder := tmp_path / "hate").mkdir()
+    (folder / "mapping.txt").write_text("0\tfine\n1\thate")
+    for split, texts in {"train": ['"a, b', "c\u2028d", "", "e"], "val": list("fghi")}.items():
+        (folder / f"{split}_text.txt").write_text(" \n".join(texts) + "\n", "utf-8")
+        (folder / f"{split}_labels.txt").write_text("1\r\n0\r\n0\r\n1\r\n")
+    flags = "--text", "text", "--preset", "ngram", "--positive", "hate"
+    (folder / "val_labels.txt").write_text("1\n0\n")
+    with pytest.raises(UserError, match=r"val_text\.txt has 4 lines and val_labels\.txt has 2"):
+        init(*flags, train="hate", labels="label")
+    (folder / "val_labels.txt").write_text("0\n0\n0\n1")
+    init(*flags, train="hate", labels="label")
+    train, dev = (pd.read_csv(f"new/data/{name}.csv") for name in ("train", "val"))
+    assert train.dropna().to_numpy().tolist() == [
+        ['"a, b', "hate"],
+        ["c\u2028d", "fine"],
+        ["e", "hate"],
+    ]
+    assert (dev["label"].tolist(), len(list(folder.iterdir()))) == (["fine"] * 3 + ["hate"], 5)
+
+
 def test_marks_in_otherwise_empty_cells_are_asked_about(init):
     POSTS[:50].assign(rude=["x"] * 20 + [""] * 30, tags=["a,b", "a", ""] * 16 + ["", ""]).to_csv(
         "posts.csv", index=False

@@ -71,7 +71,7 @@ def init(
         draft = Path(scratch)
         try:
             for split, source in sources.items():
-                copy_source(source, split, draft / "data")
+                copy_source(source, split, draft / "data", files.encoding)
             names = _write_params(draft, files, labels)
         except UserError as error:  # the user knows the files by their own names
             raise UserError(str(error).replace(str(draft / "data" / "_")[:-1], "")) from None

@@ -12,12 +12,13 @@ from tailfold.data.layout import LABELS, SPLITS, parts, split_in, tables_in, tab
 from tailfold.data.naming import languages_named
 from tailfold.data.tables import FORMATS, is_table
 from tailfold.errors import UserError
+from tailfold.project.line_files import join_pairs, pairs_in
 
 HUB = "hf:"
 _HUB_SPLITS = {"dev": "validation"}
 
 
-def copy_source(source: str, split: str, data: Path) -> None:
+def copy_source(source: str, split: str, data: Path, encoding: str) -> None:
     """A file, a folder or zip of files or of splits, or a Hugging Face data set."""
     path = Path(source).expanduser()
     if (
@@ -29,9 +30,11 @@ def copy_source(source: str, split: str, data: Path) -> None:
         return
     if not path.exists():
         raise UserError(f"{source} does not exist")
-    if path.is_file() and path.suffix.lower() == ".zip":
+    if pairs_in(path) or (path.is_file() and path.suffix.lower() == ".zip"):
         with TemporaryDirectory() as scratch:
-            _copy_tables(_unpacked(path, Path(scratch)), source, split, data)
+            copy = shutil.copytree if path.is_dir() else _unpacked
+            join_pairs(folder := copy(path, Path(scratch, "copy")), encoding)
+            _copy_tables(folder, source, split, data)
         return
     if path.is_file() and not is_table(Path("file").with_suffix(path.suffix)):
         raise UserError(f"{source} is not {FORMATS}; save it as one, or rename it")
@@ -41,6 +44,7 @@ def copy_source(source: str, split: str, data: Path) -> None:
 def _unpacked(path: Path, folder: Path) -> Path:
     try:
         with zipfile.ZipFile(path) as archive:
+            folder.mkdir()
             if sum(each.file_size for each in archive.infolist()) > shutil.disk_usage(folder).free:
                 raise UserError(f"{path} is too large to unpack into {folder.parent}")
             archive.extractall(folder)
