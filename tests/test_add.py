@@ -205,3 +205,17 @@ def test_suggestions_and_doubts_go_round_the_loop(repo, monkeypatch):
     Path("metrics/doubtful.csv").write_bytes(edited)
     stages.run("check")
     assert [path.read_bytes() for path in Path(".cache/edited").iterdir()] == [edited]
+
+
+def test_scoring_a_file_of_the_data_folder_uses_its_corrections(start):
+    start()
+    Path("pred.csv").write_text("id,bad\n1,0\n9,1\n")
+    Path("copy.csv").write_text(Path("data/dev.csv").read_text())
+    add("id,bad\n9,1\n")
+    add("id,bad\n1,1\n", "--split", "train")  # another post than dev's first
+
+    def f1(gold):
+        output = tailfold("score", "--gold", gold, "--pred", "pred.csv")
+        return json.loads(output[output.index("{") : output.rindex("}") + 1])["bad"]["macro_f1"]
+
+    assert (f1("data/dev.csv"), f1("copy.csv")) == (1, pytest.approx(1 / 3, abs=1e-3))

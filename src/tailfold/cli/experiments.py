@@ -84,6 +84,7 @@ def score(
     from tailfold.data.settings import Data, Files
     from tailfold.evaluation.grading import GoldColumn, graded, read_gold, read_predicted
     from tailfold.evaluation.settings import SubmissionFiles
+    from tailfold.loop.additions import with_corrections
     from tailfold.model.card import Card
     from tailfold.params import Params
     from tailfold.presets.use import available
@@ -102,7 +103,12 @@ def score(
     files = files_from(usual, header, **columns, sheet=sheet, encoding=encoding)
     named = labels or (next(iter(tasks)).headers[0] if positive else None)
     column = GoldColumn.named(named, positive or [], tasks) if named else None
-    truth = obeying_gates(read_gold(gold, tasks, files, by or [], column), tasks)[0]
+    truth = read_gold(gold, tasks, files, by or [], column)
+    if PARAMS.exists() and not column:
+        truth, count = with_corrections(truth, gold, params.get("data", Data, Data(path="")), tasks)
+        if count:
+            print(f"{count:,} posts have the labels that `tailfold add` gave them", file=sys.stderr)
+    truth = obeying_gates(truth, tasks)[0]
     if model and not pred:
         predicted = _predicted(model, truth, f'{gold} has no column "{files.text}"')
     elif pred:

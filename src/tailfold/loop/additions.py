@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailfold.data.languages import respelled
-from tailfold.data.layout import ADDED, tables_in
+from tailfold.data.layout import ADDED, LABELS, split_named, tables_in
 from tailfold.data.reading import KEY, Notes, as_posts, read_splits
 from tailfold.data.settings import Cleaning, Data, Files
 from tailfold.data.tables import read_table, refuse_cells, refuse_too_many
@@ -35,6 +35,26 @@ def read_data(data: Data, tasks: Tasks) -> tuple[dict[str, pd.DataFrame], dict[s
             splits[own] = _applied(str(path), table, splits[own], tasks, data, notes[own])
             refuse_too_many(own, len(splits[own]))
     return splits, notes
+
+
+def with_corrections(
+    posts: pd.DataFrame, path: Path, data: Data, tasks: Tasks
+) -> tuple[pd.DataFrame, int]:
+    """The posts that were read from `path`, corrected if it is in the data folder, and how many."""
+    folder, path = Path(data.path).resolve(), path.resolve()
+    if not (path.is_relative_to(folder) and (folder / ADDED).is_dir()):
+        return posts, 0
+    names = (split_named(Path(name).stem) for name in path.relative_to(folder).parts)
+    splits = {name.removesuffix(LABELS) for name in names} & {*LABELLED_SPLITS}
+    before, after = read_splits(folder, tasks, data)[0], read_data(data, tasks)[0]
+    # Train's files may hold every split.
+    own = LABELLED_SPLITS if not splits or "train" in splits else splits
+    rows = (pd.concat([after[s], before[s], before[s]]).drop_duplicates(keep=False) for s in own)
+    changed = pd.concat(rows).assign(post=lambda table: np.arange(len(table)))
+    by = ["id"] if posts["text"].isna().all() else ["id", "text"]  # a file of labels has no text
+    found = posts[by].merge(changed.drop_duplicates(by), "left", by)
+    labels = corrected(posts[tasks.columns].to_numpy(), found[tasks.columns].to_numpy(np.float32))
+    return tasks.with_labels(posts, labels), int(found["post"].notna().sum())
 
 
 def labels_in(
