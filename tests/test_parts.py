@@ -60,22 +60,21 @@ def test_parts_are_short_and_hold_every_letter(text):
     found = [*parts_of(text)] or spans(text)
     covered = {at for start, end in found for at in range(start, end)}
     assert covered >= {at for at, character in enumerate(text) if character.isalpha()}
-    assert all(len(word_spans(text, *span)) <= 50 for span in found)
+    assert all(len(word_spans(text, *span)) <= 100 for span in found)
 
 
 def test_a_long_post_is_read_in_sentences_pairs_and_windows():
     first, second = "aa bb cc dd ee ff gg.", " ".join(f"w{n}" for n in range(17)) + "."
-    text = f"{first} {second} {'zz ' * 51}"
-    found = {text[start:end]: kind for (start, end), kind in parts_of(text).items()}
-    passages = {piece for piece, kind in found.items() if kind == Part.PASSAGE}
-    assert passages == {first, second, f"{first} {second}"}
-    windows = {
-        "aa bb cc dd ee",
-        "w0 w1 w2 w3 w4",
-        " ".join(second.split()[7:]),
-        " ".join(["zz"] * 10),
+    run_on = " ".join(["zz"] * 51)
+    text = f"{first} {second} {run_on}"
+    assert {text[start:end]: kind for (start, end), kind in parts_of(text).items()} == {
+        **dict.fromkeys([first, second, run_on], Part.SENTENCE),
+        f"{first} {second}": Part.PAIR,
+        **dict.fromkeys(
+            ["aa bb cc dd ee", "w0 w1 w2 w3 w4", run_on[:14], run_on[:29]], Part.CLAUSE
+        ),
+        **dict.fromkeys([" ".join(second.split()[n : n + 10]) for n in (0, 7)], Part.WINDOW),
     }
-    assert windows < found.keys() - passages
 
 
 def exported(folder, **settings):
@@ -154,7 +153,7 @@ def test_votes_keep_their_parts_when_posts_or_members_are_picked():
         ]
     )
     picked = votes.posts(np.array([False, True, True])).only(["c", "b", "a"])
-    assert (picked.parts.post.tolist(), picked.parts.kind.tolist()) == ([1], [Part.WINDOW])
+    assert (picked.parts.post.tolist(), picked.parts.kind.tolist()) == ([1], [Part.CLAUSE])
     np.testing.assert_allclose(picked.on_parts().probabilities.ravel(), [0.5, 0.9, 0.3], 1e-6)
 
 

@@ -22,16 +22,17 @@ _WORD = re.compile(
 )
 _LETTER = re.compile(r"[^\W\d_]")
 # In words. A long post may lack stops, so its long sentences are also read in overlapping windows.
-_LONG_POST, _LONG_SENTENCE, _LONGEST_PART = 40, 16, 50
+_LONG_POST, _LONG_SENTENCE, _RUN_ON, _LONGEST_SENTENCE, _LONGEST_PAIR = 40, 16, 50, 100, 30
 _WINDOW, _STRIDE, _OPENING = 10, 7, 5
 
 
 class Part(IntEnum):
     """The kinds of part. Their numbers are stored with the members' votes."""
 
-    SENTENCE = 0  # of a short post
-    PASSAGE = 1  # one or two whole sentences of a long post
-    WINDOW = 2  # some words of a long post's sentence
+    SENTENCE = 0
+    PAIR = 1  # of short sentences in a row
+    CLAUSE = 2  # words that may well be a sentence without its stop
+    WINDOW = 3  # other words of a sentence
 
 
 def spans(text: str) -> list[Span]:
@@ -57,21 +58,25 @@ def parts_of(text: str, sentences: list[Span] | None = None) -> dict[Span, Part]
         words = [word_spans(text, *sentence) for sentence in sentences]
         parts = {}
         for own, following in zip(words, [*words[1:], []], strict=True):
+            if len(own) > _LONG_SENTENCE:
+                kind = Part.CLAUSE if len(own) > _RUN_ON else Part.WINDOW
+                parts |= dict.fromkeys(map(_extent, _windows(own)), kind)
             # A short insult without a stop is the opening of a longer sentence.
-            windows = [own[:_OPENING], *(_windows(own) if len(own) > _LONG_SENTENCE else [])]
-            passages = [each for each in (own, own + following) if len(each) <= _LONGEST_PART]
-            parts |= dict.fromkeys(map(_extent, windows), Part.WINDOW)
-            parts |= dict.fromkeys(map(_extent, passages), Part.PASSAGE)
+            parts[_extent(own[:_OPENING])] = Part.CLAUSE
+            if len(own + following) <= _LONGEST_PAIR:
+                parts[_extent(own + following)] = Part.PAIR
+            if len(own) <= _LONGEST_SENTENCE:
+                parts[_extent(own)] = Part.SENTENCE
     parts.pop((0, len(text)), None)
     return {span: kind for span, kind in parts.items() if _has_words(text[slice(*span)])}
 
 
 def quotable_spans(text: str) -> list[Span]:
-    """Each sentence that has a word, or the windows of one that is too long to be a part."""
+    """Each sentence that has a word, or the windows of one that runs on."""
     pieces = []
     for sentence in spans(text):
         words = word_spans(text, *sentence)
-        pieces += [words] if len(words) <= _LONGEST_PART else _windows(words)
+        pieces += [words] if len(words) <= _RUN_ON else _windows(words)
     return [span for span in map(_extent, pieces) if _has_words(text[slice(*span)])]
 
 

@@ -6,8 +6,8 @@ from scipy.special import expit, logit
 from tailfold.data.sentences import Part
 from tailfold.tasks import Tasks
 
-# In log-odds. A short post speaks for itself, and most false alarms come from cut-off sentences.
-_MARGINS = {Part.SENTENCE: 0.1, Part.PASSAGE: 0.0, Part.WINDOW: 0.5}
+# In log-odds. The less a part is like a post, the more false alarms it raises.
+_MARGINS = {Part.SENTENCE: 0.1, Part.PAIR: 0.3, Part.CLAUSE: 0.6, Part.WINDOW: 1.1}
 _MANY = 128  # parts. Past it, a part's odds are shared out, so that false alarms do not pile up.
 
 
