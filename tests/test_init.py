@@ -15,7 +15,8 @@ from tailfold.cli.app import app
 from tailfold.errors import UserError
 from tailfold.params import Params
 from tailfold.project import init as making
-from tailfold.project.inferring import Labels, infer_tasks
+from tailfold.project.inferring import infer_tasks
+from tailfold.project.questions import Labels
 from tailfold.schema import validate
 
 POSTS = pd.read_csv(SAMPLE / "train/eng.csv").rename(columns={"text": "Post"})

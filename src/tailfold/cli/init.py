@@ -56,8 +56,8 @@ def init(
 ) -> None:
     """Make a git and DVC repo for your own posts, ready for `dvc repro`."""
     from tailfold.data.settings import PLAIN
-    from tailfold.project.inferring import Labels
     from tailfold.project.init import init
+    from tailfold.project.questions import Labels
 
     if cutoff is not None and not 0 < cutoff < float("inf"):
         raise UserError("--cutoff must be above 0, since a post is positive from it upwards")

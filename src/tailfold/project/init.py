@@ -22,8 +22,9 @@ from tailfold.params import Params
 from tailfold.presets.use import as_yaml, available, use
 from tailfold.project.describing import describe
 from tailfold.project.git import IGNORED, git, keep_out_of_git
-from tailfold.project.inferring import Labels, infer_tasks
+from tailfold.project.inferring import infer_tasks
 from tailfold.project.pipeline import TEMPLATES, dvc_yaml, render
+from tailfold.project.questions import Labels
 from tailfold.project.sources import copy_source
 from tailfold.project.storing import store_all
 from tailfold.tasks import Tasks
