@@ -9,6 +9,7 @@ from repos import Repo
 pytestmark = pytest.mark.pipeline
 
 
+@pytest.mark.slow
 def test_a_run_that_breaks_again_and_again_ends_as_an_unbroken_one(repo, finished):
     for name in ("build", "model", "submissions", "metrics", ".cache", ".dvc/cache"):
         shutil.rmtree(repo.path / name)
