@@ -95,7 +95,7 @@ class Decision(BaseModel):
 
     def labels(self, probabilities: np.ndarray, languages: np.ndarray, tasks: Tasks) -> np.ndarray:
         """0/1 per post and label."""
-        labels, all_scores = np.zeros(probabilities.shape, bool), self._scores(probabilities, tasks)
+        labels, all_scores = np.zeros(probabilities.shape, bool), self.scores(probabilities, tasks)
         for task in tasks:
             scores = self._gated(task, all_scores, labels, tasks)
             chosen = self._choose(task, scores, languages)
@@ -108,7 +108,7 @@ class Decision(BaseModel):
         labels[~probabilities.any(axis=1)] = False  # a blank post has no class either
         return labels.astype(np.int8)
 
-    def _scores(self, probabilities: np.ndarray, tasks: Tasks) -> np.ndarray:
+    def scores(self, probabilities: np.ndarray, tasks: Tasks) -> np.ndarray:
         """Per-label scores to compare with the thresholds; -1 where no member voted.
 
         A flag that a recall target asks for beats its rival classes, and opens the gates above it.
@@ -160,7 +160,7 @@ class Decision(BaseModel):
         labels = [label for task in tasks for label in task.labels]
         for place, column in reversed(list(enumerate(tasks.columns))):
             if target := settings.recall.get(labels[place]):
-                opened = self._scores(held_out, tasks)[:, place] == _OPENED
+                opened = self.scores(held_out, tasks)[:, place] == _OPENED
                 scores, true = np.where(opened, _OPENED, joint[:, place]), train[column].to_numpy()
                 known, groups = np.isfinite(true), pd.factorize(train["group"])[0]
                 self.recall[column] = for_recall(scores[known], true[known], groups[known], target)
@@ -178,7 +178,7 @@ class Decision(BaseModel):
         aims = expected if settings.tuning == "expected_f1" else truth
         rows_of = {} if settings.tuning == "per_label" else train.groupby("language").indices
         # Of both kinds of probability: (2, posts, labels).
-        scores = [self._scores(each, tasks) for each in (probabilities, held_out)]
+        scores = [self.scores(each, tasks) for each in (probabilities, held_out)]
         labels, groups = np.zeros((2, *truth.shape), bool), pd.factorize(train["group"])[0]
         # Task by task, since a gate's labels decide which posts the tasks under it can flag.
         for task in tasks:

@@ -17,7 +17,7 @@ def soft_labels(
     `probabilities` are conditional on the gate. NaN stays NaN.
     """
     cuts = decision.cuts(tasks.columns, languages.to_numpy(str)).clip(_TINY, 1 - _TINY)
-    scores = decision._scores(probabilities, tasks).clip(_TINY, 1 - 10 * _TINY)
+    scores = decision.scores(probabilities, tasks).clip(_TINY, 1 - 10 * _TINY)
     labels = decision.labels(probabilities, languages.to_numpy(str), tasks) == 1
     soft = np.empty(scores.shape)
     for task in tasks:

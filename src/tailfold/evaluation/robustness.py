@@ -55,7 +55,7 @@ def stress_test(
     seed: int,
     tokens: float = math.inf,
 ) -> pd.DataFrame:
-    """A row per trial: its `check`, the `others` around a padded post, and if it is `flagged`.
+    """A row per trial: its `check`, its `language`, and whether it is `flagged`.
 
     The trials use those `suspect` posts that the model flags with one of `columns`, and those
     `benign` ones that it does not. A flag survives if the post keeps any of those that it had.
@@ -72,7 +72,7 @@ def stress_test(
     posts = pd.concat({**trials, JOINED: joined(harmless)}, names=["check", "post"]).reset_index()
     counting = before.reindex(posts["post"].mask(posts["check"] == JOINED), fill_value=True)
     flagged = flags_of(model, posts)[columns].to_numpy() & counting.to_numpy(bool)
-    return posts[["check", "language", "others"]].assign(flagged=flagged.any(axis=1))
+    return posts[["check", "language"]].assign(flagged=flagged.any(axis=1))
 
 
 def padded(caught: pd.DataFrame, harmless: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -86,7 +86,7 @@ def padded(caught: pd.DataFrame, harmless: pd.DataFrame, seed: int) -> pd.DataFr
         around = [pool[n] for n in np.resize(rng.permutation(len(pool)), count)]
         around.insert(rng.integers(count + 1), text)
         texts.append(" ".join(around))
-    return posts.assign(text=texts, others=others)
+    return posts.assign(text=texts)
 
 
 def joined(harmless: pd.DataFrame) -> pd.DataFrame:
