@@ -151,6 +151,7 @@ def test_a_label_studio_export_gives_the_majoritys_labels(start):
         ("annotation_id,annotator,text,bad\n1,1,a,\n", "a.csv", "export JSON"),
         ("corrects,text,bad\npost 1 #abc,other words,1\n", "a.csv", "has changed since"),
         ("text,bad\na,1\n", "posts_test.csv", "say --split test"),
+        ("text,bad\na,1\ngo away,1\n", "a.csv", "say --split dev to correct"),
     ],
 )
 def test_a_file_that_is_refused_leaves_nothing_behind(start, content, name, message):
@@ -195,6 +196,7 @@ def test_suggestions_and_doubts_go_round_the_loop(repo, monkeypatch):
     assert [line for line in status.splitlines() if line.endswith(".csv")] == []
     assert status.count(".csv.dvc") == 2
 
+    assert "No verdict: the workspace has changed" in tailfold("compare", "HEAD", "workspace")
     repo.drop("tiny", "cold")
     repo.run_here()
     posts = pd.read_parquet("build/posts/train.parquet").set_index("id")
@@ -219,3 +221,8 @@ def test_scoring_a_file_of_the_data_folder_uses_its_corrections(start):
         return json.loads(output[output.index("{") : output.rindex("}") + 1])["bad"]["macro_f1"]
 
     assert (f1("data/dev.csv"), f1("copy.csv")) == (1, pytest.approx(1 / 3, abs=1e-3))
+    Path("pred.csv").write_text("text,pred_bad\ngo away,1\ngood night,0\n")
+    assert f1("data/dev.csv") == 1
+    Path("copy.csv").write_text("text\ngo away\n")
+    with pytest.raises(UserError, match="has no labels"):
+        f1("copy.csv")

@@ -61,7 +61,8 @@ def score(
     gold: Annotated[Path, Option(help="A labelled file, or a folder of LANGUAGE.csv.")],
     pred: Annotated[Path | None, optional("A file, zip or folder of predictions.", "PATH")] = None,
     model: Annotated[
-        Path | None, optional("Take the tasks from it; without --pred, predict with it.", "DIR")
+        Path | None,
+        optional("It gives the tasks. Without --pred it predicts, and is model/.", "DIR"),
     ] = None,
     by: Annotated[list[str] | None, optional("Break the scores down by it.", "COL")] = None,
     labels: Annotated[
@@ -90,8 +91,7 @@ def score(
     from tailfold.presets.use import available
     from tailfold.tasks import Tasks
 
-    if not (pred or model):
-        raise UserError("give the predictions as --pred, or a --model to make them with")
+    model = model or (None if pred else Path("model"))
     params = Params(PARAMS if PARAMS.exists() else available()["polar"])
     usual: Files
     if model:
@@ -107,7 +107,7 @@ def score(
     if PARAMS.exists() and not column:
         truth, count = with_corrections(truth, gold, params.get("data", Data, Data(path="")), tasks)
         if count:
-            print(f"{count:,} posts have the labels that `tailfold add` gave them", file=sys.stderr)
+            print(f"posts with labels that `tailfold add` corrected: {count:,}", file=sys.stderr)
     truth = obeying_gates(truth, tasks)[0]
     if model and not pred:
         predicted = _predicted(model, truth, f'{gold} has no column "{files.text}"')

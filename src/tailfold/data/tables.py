@@ -90,7 +90,9 @@ def read_table(
         table = table.drop(index=again)
     for header, cells in table.items() if path.suffix.lower() in DELIMITED else []:
         if len(bare := undefused(cells)):
-            counts["cells read without the apostrophe that guards a formula"] += len(bare)
+            counts["cells whose leading ' was removed, as before @ or = in a spreadsheet"] += len(
+                bare
+            )
             table.loc[bare.index, [str(header)]] = bare.to_frame()
     return table
 

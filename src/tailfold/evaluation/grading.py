@@ -88,6 +88,9 @@ def read_gold(
                 posts[BY + name] = table[key(name)].str.strip()
         parts.append(posts)
     gold = _by_post(path, parts, tasks)
+    if gold[tasks.columns].isna().all(axis=None):
+        named = ", ".join(dict.fromkeys(header for task in tasks for header in task.headers))
+        raise UserError(f"{path} has no labels; they belong in a column named as train's: {named}")
     for name in by:
         if BY + name not in gold and key(name) != "language":
             raise UserError(f'{path} has no column "{name}", which --by names')
@@ -165,6 +168,8 @@ def align(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both in the same order. A task that is not attempted in a language is not scored there."""
     key = ["language", "id"]
+    if not gold["id"].isin(predicted["id"]).any():  # as when both files' rows were numbered
+        predicted = _by_text(gold, predicted)
     predicted = predicted.assign(
         language=respelled(predicted["language"], gold["language"].unique())
     )
@@ -189,9 +194,19 @@ def align(
     if gold[tasks.columns].isna().all(axis=None):
         raise UserError(
             "the gold and predicted files share no post with labels of the same task. Posts are "
-            "matched by id; without ids, give `tailfold predict`'s output as both --gold and --pred"
+            "matched by id, or by text where no id is shared"
         )
     return gold, predicted
+
+
+def _by_text(gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
+    """The predictions, under the ids of the gold posts with the same text."""
+    gold, predicted = (each[each["text"].fillna("") != ""] for each in (gold, predicted))
+    gold, predicted = (
+        each.assign(nth=each.groupby("text").cumcount()) for each in (gold, predicted)
+    )
+    by = ["text", "nth"]
+    return gold[[*KEY, *by]].astype({"text": "str"}).merge(predicted.drop(columns=KEY), on=by)
 
 
 def graded(

@@ -65,6 +65,13 @@ def runs_named(names: str) -> list[Revision]:
     return sorted(map(Revision.read, dict.fromkeys(found)), key=lambda run: run.seed)
 
 
+def outdated_stages() -> list[str]:
+    """Those behind the workspace's scores whose data or settings have changed since they ran."""
+    with Repo() as repo:
+        status = repo.status(["evaluate"], with_deps=True)
+    return [name for name, changes in status.items() if any("changed deps" in c for c in changes)]
+
+
 def _experiments_like(pattern: str) -> list[str]:
     with Repo() as repo:
         listed = repo.experiments.ls(all_commits=True).values()

@@ -10,7 +10,7 @@ from tailfold.errors import UserError
 from tailfold.evaluation.comparison import Comparison, compare
 from tailfold.evaluation.model_card import table as markdown
 from tailfold.evaluation.scores import MEAN
-from tailfold.experiments.revisions import Revision, runs_named
+from tailfold.experiments.revisions import WORKSPACE, Revision, outdated_stages, runs_named
 from tailfold.tasks import Tasks
 
 Format = Literal["text", "markdown", "latex"]
@@ -44,6 +44,9 @@ def verdict(first: str, second: str, split: str | None, form: Format = "text") -
     if not clean and split != "dev":
         blocks.append(said("Pseudo-labelling contaminates out-of-fold scores: they are no guide."))
     blocks.append(said(" ".join(_method(seeds, paired))))
+    if WORKSPACE in (run.name for run in [*a, *b]) and (stages := outdated_stages()):
+        why = f"the workspace has changed since {stages[0]} ran; run `dvc repro` first"
+        return "\n\n".join([*blocks, said(f"No verdict: {why}.")])
     # One test, on the most posts: several verdicts would raise more than 5% false alarms.
     judge = max(results, key=lambda own: results[own].posts)
     overall = results[judge].table.iloc[-1]

@@ -92,6 +92,13 @@ def addition(
     new, changed = posts[posts["change"] == NEW], posts[~posts["change"].isin(["", NEW])]
     if not is_split and len(new) and (named := split_in(source.path.stem)) in ("dev", "test"):
         raise UserError(f"{source.path} is named like a split; say --split {named}, or train")
+    held = known[known["split"] != "train"].drop_duplicates("text").set_index("text")["split"]
+    if not is_split and len(homes := new["text"].map(held).dropna()):
+        raise UserError(
+            f"{source.path} has a {homes.iloc[0]} post's text without its id; say --split "
+            f"{homes.iloc[0]} to correct such posts, or --split train to train on them "
+            "and no longer score them"
+        )
     repeats = int(new["text"].isin(known["text"]).sum())
     notes.counts["new, though their text is a known post's"] = repeats
     if source.files.group and key(source.files.group) not in source.table:

@@ -82,7 +82,7 @@ class _Shortlist:
         if any(map(len, self._waiting)):
             new, self._waiting = pd.concat(self._waiting), []
             known = Grouping(new[["text"]], new["text"]).matches(self._labelled, self._labels).copy
-            self._counts["labelled already"] += int(known.sum())
+            self._counts["labelled already, or nearly the same as such a post"] += int(known.sum())
             posts = self._ordered(pd.concat([*self._kept, new[~known]]))
             distinct = _without_copies(posts["text"].tolist())
             self._counts["copies of another"] += len(posts) - len(distinct)
