@@ -32,6 +32,11 @@ def collect_less() -> None:
     atexit.register(gc.freeze)
 
 
+def spin_less() -> None:
+    """Beside a busy program, OpenMP's long wait for its threads makes torch ten times slower."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+
+
 @contextmanager
 def in_warm_process() -> Iterator[None]:
     """The block runs in the process that is to run the stage, with its `sys.argv` and streams."""

@@ -3,7 +3,7 @@
 import sys
 
 from tailfold.errors import one_line_errors
-from tailfold.startup import collect_less
+from tailfold.startup import collect_less, spin_less
 
 
 def main() -> None:
@@ -12,6 +12,7 @@ def main() -> None:
 
         return run_stage(first_argument=2)
     collect_less()
+    spin_less()
     from tailfold.cli.app import app
 
     with one_line_errors():

@@ -5,11 +5,12 @@ from importlib import import_module
 from pathlib import Path
 
 from tailfold.errors import one_line_errors
-from tailfold.startup import collect_less, in_warm_process
+from tailfold.startup import collect_less, in_warm_process, spin_less
 
 
 def main(first_argument: int = 1) -> None:
     collect_less()
+    spin_less()
     with in_warm_process():
         run(*sys.argv[first_argument:])
 
