@@ -10,7 +10,7 @@ import pytest
 import torch
 from helpers import MDEBERTA, TOY, of_family, toy_posts
 from repos import Repo
-from transformers import AutoModel, pipeline
+from transformers import AutoModel, AutoTokenizer, pipeline
 
 from tailfold import load, stages
 from tailfold.data.halves import halves
@@ -23,6 +23,7 @@ from tailfold.members.encoder.pretrained import Pretrained
 from tailfold.members.student import Distill
 from tailfold.members.student.labelling import Labeller
 from tailfold.members.student.network import Student
+from tailfold.members.student.tokenizer import student_tokenizer
 from tailfold.members.student.training import matching_cut, train_student
 from tailfold.tasks import Tasks, TaskSettings
 from tailfold.workspace import store
@@ -97,6 +98,17 @@ def test_a_student_learns_every_kind_of_task_from_soft_labels(tiny_model, tmp_pa
     unseen = toy_posts(100, seed=1)
     right = Labeller(tmp_path, TOY)(unseen["text"].tolist()) == unseen[TOY.columns]
     assert right.mean().min() > 0.9
+
+
+@pytest.mark.parametrize("lowercase", [True, False])
+def test_the_saved_tokenizer_folds_case_if_asked(tiny_model, tmp_path, lowercase):
+    cased = shutil.copytree(tiny_model, tmp_path / "cased")
+    AutoTokenizer.from_pretrained(tiny_model, do_lower_case=False).save_pretrained(cased)
+    settings = Distill(model=str(cased), lowercase=lowercase, max_length=8)
+    student_tokenizer(Pretrained.find(str(cased)), settings).save_pretrained(cased)
+    saved = AutoTokenizer.from_pretrained(cased)
+    upper, lower, long = saved(["BAD İi", "bad ii", "a " * 20], truncation=True).input_ids
+    assert (upper == lower, len(long), saved.pad_token_id) == (lowercase, 8, 0)
 
 
 def test_a_lone_binary_label_has_its_opposite(tiny_model, tmp_path):

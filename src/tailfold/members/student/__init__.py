@@ -10,17 +10,18 @@ from tailfold.params import Count, Positive, Settings, Share
 _LABSE = "sentence-transformers/LaBSE"
 
 
-def _cut_to(size: int) -> Any:
-    """The default model is cut down to this size. Any other is kept whole."""
-    return Field(default_factory=lambda given: size if given.get("model") == _LABSE else None)
+def _for_labse(value: object, otherwise: object = None) -> Any:
+    """The default model is cut down. Any other is kept as it is."""
+    return Field(default_factory=lambda given: value if given.get("model") == _LABSE else otherwise)
 
 
 class Distill(Settings):
     enabled: bool = False
     model: str = _LABSE
     revision: str | None = Field(default=None, min_length=1)
-    layers: Count | None = _cut_to(1)
-    intermediate_size: Count | None = _cut_to(256)
+    layers: Count | None = _for_labse(1)
+    intermediate_size: Count | None = _for_labse(256)
+    lowercase: bool = _for_labse(True, False)
     max_length: int = Field(default=128, ge=8)
     halves: bool = True
     label_weight: Share = 0.15

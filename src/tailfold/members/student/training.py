@@ -16,6 +16,7 @@ from tailfold.members.finetune import Finetune
 from tailfold.members.finetune.fitting import fit_fold
 from tailfold.members.student import Distill
 from tailfold.members.student.network import Student
+from tailfold.members.student.tokenizer import student_tokenizer
 from tailfold.members.training_set import TrainingSet
 from tailfold.tasks import Tasks, TaskSettings
 
@@ -32,7 +33,8 @@ def train_student(
     soft labels for them.
     """
     pretrained = Pretrained.find(settings.model, settings.revision)
-    tokens = Tokens.of(posts["text"].tolist(), pretrained.tokenizer(), settings.max_length)
+    tokenizer = student_tokenizer(pretrained, settings)
+    tokens = Tokens.of(posts["text"].tolist(), tokenizer, settings.max_length)
     labels = posts[tasks.columns].to_numpy(np.float32)
     targets = np.where(np.isnan(labels), soft, soft + settings.label_weight * (labels - soft))
     # Every output is a sigmoid of its own, since one pipeline reads them all.
@@ -51,8 +53,6 @@ def train_student(
 
     with out_of_memory("lower distill.batch_size or distill.max_length"):
         with_fp32_fallback(train, Hardware.best())
-    tokenizer = pretrained.tokenizer()
-    tokenizer.model_max_length = min(settings.max_length, tokenizer.model_max_length)
     tokenizer.save_pretrained(folder)
     return tokens.cut_short
 
