@@ -25,6 +25,7 @@ from tailfold.members.ngram import Ngram
 from tailfold.members.parts import with_parts
 from tailfold.model.card import FORMAT, GUESSER, Card
 from tailfold.model.classifier import Model
+from tailfold.model.explaining import explanations
 from tailfold.model.labelling import label_file
 from tailfold.tasks import Tasks, TaskSettings
 
@@ -241,6 +242,15 @@ def test_an_explanation_quotes_the_sentence_and_words_as_they_were_written(model
     assert reason["words"][0] == "ＭＯＲＯＮ"
     assert model.explain(["You m o r o n, go."])["words"][0][0] == "m o r o n"
     assert model.explain([]).columns.equals(found.columns)
+
+
+def test_an_explanation_quotes_a_short_post_whose_sentences_offend_only_together():
+    def score(texts, _):
+        return np.array([[0.1 + 0.4 * ("they" in t) + 0.4 * ("rats" in t)] for t in texts])
+
+    posts = pd.DataFrame({"text": ["Here they come. All rats."], "language": "eng"})
+    found = explanations(posts, pd.DataFrame({"a": [1]}), pd.DataFrame({"a": [0.9]}), score)
+    assert (found["sentence"][0], found["words"][0]) == (posts["text"][0], ["they", "rats"])
 
 
 def test_a_file_gets_a_reason_for_each_flag_that_stays_text(model, tmp_path):

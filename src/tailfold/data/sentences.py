@@ -72,12 +72,17 @@ def parts_of(text: str, sentences: list[Span] | None = None) -> dict[Span, Part]
 
 
 def quotable_spans(text: str) -> list[Span]:
-    """Each sentence that has a word, or the windows of one that runs on."""
+    """Each sentence that has a word, or the windows of one that runs on.
+
+    A short post is among them as a whole, since its sentences may offend only together.
+    """
     pieces = []
     for sentence in spans(text):
         words = word_spans(text, *sentence)
         pieces += [words] if len(words) <= _RUN_ON else _windows(words)
-    return [span for span in map(_extent, pieces) if _has_words(text[slice(*span)])]
+    found = [span for span in map(_extent, pieces) if _has_words(text[slice(*span)])]
+    is_short = len(found) > 1 and len(word_spans(text, 0, len(text))) <= _RUN_ON
+    return [*found, (found[0][0], found[-1][1])] if is_short else found
 
 
 def _windows(words: list[Span]) -> list[list[Span]]:
