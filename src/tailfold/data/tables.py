@@ -90,9 +90,8 @@ def read_table(
         table = table.drop(index=again)
     for header, cells in table.items() if path.suffix.lower() in DELIMITED else []:
         if len(bare := undefused(cells)):
-            counts["cells whose leading ' was removed, as before @ or = in a spreadsheet"] += len(
-                bare
-            )
+            what = "cells whose leading ' was removed, as before @ or = in a spreadsheet"
+            counts[what] += len(bare)
             table.loc[bare.index, [str(header)]] = bare.to_frame()
     return table
 

@@ -27,14 +27,20 @@ NEW = "new post"  # a change; a correction lists its labels, and any other row h
 
 def read_data(data: Data, tasks: Tasks) -> tuple[dict[str, pd.DataFrame], dict[str, Notes]]:
     """The posts of each split with all that was added, and the notes on it."""
-    folder = Path(data.path)
-    splits, notes = read_splits(folder, tasks, data)
+    splits, notes = read_splits(Path(data.path), tasks, data)
+    return _with_added(splits, notes, data, tasks), notes
+
+
+def _with_added(
+    originals: dict[str, pd.DataFrame], notes: dict[str, Notes], data: Data, tasks: Tasks
+) -> dict[str, pd.DataFrame]:
+    folder, splits = Path(data.path), dict(originals)
     for path in tables_in(folder / ADDED) if (folder / ADDED).is_dir() else []:
         for split, table in _read(path).groupby(SPLIT):
             own = str(split)
             splits[own] = _applied(str(path), table, splits[own], tasks, data, notes[own])
             refuse_too_many(own, len(splits[own]))
-    return splits, notes
+    return splits
 
 
 def with_corrections(
@@ -46,7 +52,8 @@ def with_corrections(
         return posts, 0
     names = (split_named(Path(name).stem) for name in path.relative_to(folder).parts)
     splits = {name.removesuffix(LABELS) for name in names} & {*LABELLED_SPLITS}
-    before, after = read_splits(folder, tasks, data)[0], read_data(data, tasks)[0]
+    before, notes = read_splits(folder, tasks, data)
+    after = _with_added(before, notes, data, tasks)
     # Train's files may hold every split.
     own = LABELLED_SPLITS if not splits or "train" in splits else splits
     rows = (pd.concat([after[s], before[s], before[s]]).drop_duplicates(keep=False) for s in own)
